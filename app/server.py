@@ -83,5 +83,5 @@ class _Server(uvicorn.Server):
         print(f"Leadlift is ready: http://{host}:{port}/docs", flush=True)
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
-        self._runtime.stopping.set()
+        self._runtime.stop_from_signal()
         super().handle_exit(sig, frame)

@@ -91,6 +91,10 @@ class Runtime:
 
         threading.Thread(target=loop, name=name, daemon=True).start()
 
+    def stop_from_signal(self) -> None:
+        """The thread that a signal interrupts may hold the event's lock, so another one sets it."""
+        threading.Thread(target=self.stopping.set, daemon=True).start()
+
     def keep_host_tidy(self) -> None:
         self.storage.scratch.remove_abandoned()
         self.repeat(self.storage.tidy_this_host, seconds=TIDY_SECONDS, name="tidy")

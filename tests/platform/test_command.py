@@ -70,3 +70,9 @@ def test_nothing_is_readable_by_others_in_folders_that_are(install):
     made = [*site.data_dir.rglob("*"), storage, *storage.rglob("*")]
     assert {".db", ".db-wal", ".parquet"} <= {path.suffix for path in made}
     assert [path for path in made if path.stat().st_mode & 0o077] == []
+
+
+def test_a_signal_stops_a_thread_that_was_already_stopping(runtime):
+    with runtime.stopping._cond:  # As `Event.set` holds it when the second signal interrupts.
+        runtime.stop_from_signal()
+    assert runtime.stopping.wait(10)

@@ -38,7 +38,7 @@ def run_worker(runtime: Runtime) -> None:
 
 def _work(runtime: Runtime, *, worker_id: str, presence: Presence | None) -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: runtime.stopping.set())
+        signal.signal(number, lambda *_: runtime.stop_from_signal())
     attempts = Attempts(runtime)
     _launch_engine(runtime, attempts, worker_id)
     if presence:
