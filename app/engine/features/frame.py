@@ -8,9 +8,11 @@ import numpy as np
 from pydantic import BaseModel
 
 from app.engine.features.calendar import today
+from app.engine.features.traits import trait_values
 from app.engine.stats.arrays import Floats, Integers, Mask
 from app.engine.tables.casting import category_keys
 from app.engine.tables.table import Levels, Table
+from app.errors import Problem
 
 SourceType = Literal["number", "boolean", "category", "date"]
 
@@ -27,6 +29,9 @@ class Source(BaseModel, frozen=True):
     `blank_words` stood among its numbers in training, and were taken as blank. A yes/no column
     that was written `in_digits` may be a count that never passed 1. With `days_a_unit`, a date is
     read as the time since then.
+
+    A `trait` is a yes or no that is read from the title or the address in `trait_of`.
+    `combined_in` is the data set for which the column was made from other tables.
     """
 
     name: str
@@ -38,6 +43,29 @@ class Source(BaseModel, frozen=True):
     blank_words: tuple[str, ...] = ()
     in_digits: bool = False
     days_a_unit: float | None = None
+    trait: str | None = None
+    trait_of: str | None = None
+    combined_in: str | None = None
+
+    @property
+    def column(self) -> str:
+        """The column or field that a lead has to bring."""
+        return self.trait_of or self.name
+
+    def require_in(self, table: Table) -> str:
+        """The table's own spelling of its column."""
+        if self.combined_in and table.find(self.column) is None:
+            detail = f"The data has no column '{self.column}'. {self.how_to_combine}"
+            raise Problem("unknown_column", detail, column=self.column)
+        return table.column(self.column).name
+
+    @property
+    def how_to_combine(self) -> str:
+        return (
+            "The model learnt from a combined data set, and that column is not in a raw export of "
+            "leads. Build the same columns from your newer exports: POST /v1/datasets/combine "
+            f'with "like": "{self.combined_in}".'
+        )
 
     def time_since(self, day: Any) -> Any:
         """For one day or an array of them. A day that is still to come counts as today."""
@@ -98,7 +126,9 @@ def is_blank(values: Values) -> Mask:
 
 def read_column(table: Table, source: Source) -> tuple[Values, Integers]:
     """A column's values, and the rows whose cell is not of the source's type."""
-    name = table.column(source.name).name
+    name = source.require_in(table)
+    if source.trait:
+        return trait_values(source.trait, table.levels(name)), np.zeros(0, np.intp)
     if source.type == "category":
         return table.levels(name), np.zeros(0, np.intp)
     if source.type == "date":

@@ -167,11 +167,14 @@ def learn_recipe(
     names = columns_of(terms)
     encodings = dict(zip(names, in_parallel(learn, names), strict=True))
     enough = min(_FEW_BLANKS / counts.sum(), _FEW_BLANKS_SHARE)
-    blanks = [
-        (Factor(name, "blank"),)
+    often_blank = [
+        name
         for name, encoding in encodings.items()
         if isinstance(encoding, NumberEncoding) and encoding.blank_share >= enough
     ]
+    # The words of one title are blank together, so the first stands for them all.
+    firsts = {sources[n].column if n in sources else n: n for n in reversed(often_blank)}
+    blanks = [(Factor(name, "blank"),) for name in often_blank if name in firsts.values()]
     return Recipe.of(encodings, [*terms, *blanks])
 
 

@@ -146,22 +146,40 @@ def _id_rank(name: str, distinct_share: float) -> float:
     return _ID_RANK + is_id(name) + distinct_share / 2
 
 
+def holds_addresses(name: str, values: Levels, counts: Floats) -> bool:
+    """Whether these are the leads' e-mail addresses, and not those of a few owners."""
+    sizes = sums_by(values.codes + 1, counts, len(values.keys) + 1)[1:]
+    return _are_addresses(name, _examples(values, sizes), sizes)
+
+
+def _examples(values: Levels, sizes: Floats) -> list[str]:
+    seen = np.flatnonzero(sizes)
+    return [values.labels[level] for level in seen[:: 1 + len(seen) // _SAMPLE_LABELS]]
+
+
+def _are_varied(sizes: Floats) -> bool:
+    return bool(sizes[sizes < RARE_BELOW_ROWS].sum() > _RARE_SHARE * sizes.sum())
+
+
+def _mostly(pattern: re.Pattern[str], examples: list[str]) -> bool:
+    matching = sum(bool(pattern.fullmatch(text)) for text in examples)
+    return matching > _MATCHING_SHARE * len(examples)
+
+
+def _are_addresses(name: str, examples: list[str], sizes: Floats) -> bool:
+    return _mostly(_EMAIL, examples) and (_are_varied(sizes) or "owner" not in words_of(name))
+
+
 def _text_role(name: str, values: Levels, sizes: Floats) -> Role | None:
     words, seen = words_of(name), np.flatnonzero(sizes)
-    examples = [values.labels[level] for level in seen[:: 1 + len(seen) // _SAMPLE_LABELS]]
-    varied = bool(sizes[sizes < RARE_BELOW_ROWS].sum() > _RARE_SHARE * sizes.sum())
+    examples, varied = _examples(values, sizes), _are_varied(sizes)
     distinct_share = len(seen) / len(values.codes)
     unique = distinct_share >= _ID_VALUES_A_ROW and len(seen) > RARE_BELOW_ROWS and varied
-
-    def mostly(pattern: re.Pattern[str]) -> bool:
-        matching = sum(bool(pattern.fullmatch(text)) for text in examples)
-        return matching > _MATCHING_SHARE * len(examples)
-
-    if mostly(_EMAIL) and (varied or "owner" not in words):
+    if _are_addresses(name, examples, sizes):
         return Role("email", "It holds e-mail addresses.", _EMAIL_RANK if unique else 0)
     if _PERSON_NAME.fullmatch(" ".join(words)):
         return Role("name", "It holds names.")
-    if mostly(_PHONE) and _PHONE_WORDS & set(words):
+    if _mostly(_PHONE, examples) and _PHONE_WORDS & set(words):
         return Role("phone", "It holds phone numbers.")
     if not varied or len(seen) <= RARE_BELOW_ROWS:
         return None

@@ -7,6 +7,7 @@ from functools import lru_cache
 from typing import Any, TypeAlias
 
 from app.engine.features.frame import WEEKDAYS, Frame, Source
+from app.engine.features.traits import has_trait
 from app.engine.scorecard import wording
 from app.engine.scorecard.scorecard import Scorecard
 from app.engine.tables.values import category_key, name_key, parse_boolean, parse_date, parse_number
@@ -30,13 +31,15 @@ class LeadReader:
         self.sources = model.sources
         self._squares = model.squares
         self._readers = {source.name: _reader(source) for source in model.columns}
-        self._known = {name_key(name) for name in (*self.sources, *model.other_columns)}
+        self._fields = [source.name for source in model.fields]
+        self._known = {name_key(name) for name in (*self._fields, *model.other_columns)}
         # An integration sends the same fields each time, so matching them is done once.
         self._cached_match = lru_cache(maxsize=64)(self._match)
         # One that omits its blanks sends another set each time, but of the same names.
         self._key = lru_cache(maxsize=_REMEMBERED_NAMES)(name_key)
         self._near_columns = lru_cache(maxsize=_REMEMBERED_NAMES)(self._find_near_columns)
-        self._column_keys = {name: name_key(name) for name in self.sources}
+        self._column_keys = {name: name_key(name) for name in self._fields}
+        self._combined_keys = [name_key(each.name) for each in model.fields if each.combined_in]
         self._id_names = [(name, name_key(name)) for name in (model.id_column, "id") if name]
 
     def read(
@@ -64,7 +67,7 @@ class LeadReader:
             before, after = wording.unreadable_message(source)
             cause = f" ({error})" if source.type == "date" else ""
             detail = f"{before}{str(value)[:60]}{after}{cause}"
-            raise Problem("invalid_value", detail, column=column) from None
+            raise Problem("invalid_value", detail, column=source.column) from None
 
     def column(self, name: str) -> str:
         """The model's column that this name stands for."""
@@ -72,6 +75,12 @@ class LeadReader:
             return found[0]
         detail = f"The model does not read '{name}'. Its columns are: {', '.join(self.sources)}."
         raise Problem("unknown_column", detail, column=name)
+
+    def read_from(self, field: str) -> list[str]:
+        """The model's columns that a lead's field sets: itself, or each trait of a title."""
+        key = name_key(field)
+        traits = [s.name for s in self.sources.values() if s.trait and name_key(s.column) == key]
+        return traits or [self.column(field)]
 
     def frame(self, values: LeadValues, rows: int = 1) -> Frame:
         """The lead, so many times over."""
@@ -107,20 +116,24 @@ class LeadReader:
         by_key = self._by_key(fields)
         slips = None
         steps = []
-        for name, source in self.sources.items():
+        for source in self.sources.values():
+            name = source.column
             found = by_key.get(self._column_keys[name], [])
             found = [name] if name in found else [f for f in found if f not in self.sources]
             if len(found) > 1:
                 detail = f"The fields '{found[0]}' and '{found[1]}' both stand for '{name}'."
                 raise Problem("duplicate_field", f"{detail} Send one.", column=name)
-            if not found and name not in optional and name not in self._squares:
+            if not found and source.name not in optional and name not in self._squares:
                 slips = self._slips(by_key) if slips is None else slips
+                if source.combined_in and not any(key in by_key for key in self._combined_keys):
+                    detail = f"The lead lacks '{name}'. {source.how_to_combine}"
+                    raise Problem("missing_field", detail, column=name)
                 if (slip := slips.get(self._column_keys[name])) or not source.had_blanks:
                     hint = f"Is '{slip}' meant for it?" if slip else "Send null if it is unknown."
                     raise Problem("missing_field", f"The lead lacks '{name}'. {hint}", column=name)
-            steps.append((name, found[0] if found else None, self._readers[name]))
+            steps.append((source.name, found[0] if found else None, self._readers[source.name]))
         if steps and not optional and all(field is None for _, field, _ in steps):
-            detail = f"The lead has none of the model's fields: {', '.join(self.sources)}."
+            detail = f"The lead has none of the model's fields: {', '.join(self._fields)}."
             raise Problem("missing_field", detail)
         return self._id_field(by_key), steps
 
@@ -136,6 +149,8 @@ def _as_id(value: Any) -> Any:
 
 
 def _reader(source: Source) -> Reader:
+    if trait := source.trait:
+        return lambda value: has_trait(trait, category_key(value))
     decimal, order = source.decimal, source.date_order
 
     def number(value: Any) -> float | None:

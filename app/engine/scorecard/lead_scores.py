@@ -191,8 +191,9 @@ class _Equation:
     def _unusual(self, index: int, value: Any, notes: list[Note]) -> Any:
         """The code or number for a value that is blank, unseen or out of range."""
         line, encoding = self._lines[index], self._encodings[index]
-        if line:
-            notes.append(line.blank_note if value is None else line.unfamiliar_note)
+        note = line and (line.blank_note if value is None else line.unfamiliar_note)
+        if note and note not in notes:  # The words of a blank title all have the same to say.
+            notes.append(note)
         if encoding.kind == "category":
             return encoding.blank_code if value is None else encoding.average_code
         if value is None:

@@ -136,6 +136,18 @@ class Scorecard(BaseModel, frozen=True):
         return {source.name: source for source in self.columns}
 
     @property
+    def fields(self) -> list[Source]:
+        """What a lead has to bring. A title is one field, however many of its words are read."""
+        as_text = {"type": "category", "trait": None, "trait_of": None}
+        fields = {
+            each.column: each.model_copy(update={"name": each.column, **as_text})
+            if each.trait
+            else each
+            for each in self.columns
+        }
+        return list(fields.values())
+
+    @property
     def squares(self) -> Squares:
         sources = self.sources
         return Squares.among(sources, sources)

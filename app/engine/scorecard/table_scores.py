@@ -59,7 +59,7 @@ def read_leads(model: Scorecard, table: Table, optional: Collection[str] = ()) -
     squares = model.squares
 
     def read(source: Source) -> tuple[Values, Integers]:
-        if (source.name in optional or source.name in squares) and table.find(source.name) is None:
+        if (source.name in optional or source.name in squares) and not table.find(source.column):
             return source.constant(None, table.rows), np.zeros(0, int)
         return read_column(table, source)
 

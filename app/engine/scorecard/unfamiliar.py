@@ -29,7 +29,7 @@ def check_list(model: Scorecard, frame: Frame, counted: Mask) -> list[Note]:
         lines |= model.lines(equation)
     for source in model.columns:
         name = source.name
-        if name not in lines:
+        if name not in lines or source.trait:
             continue
         encoding, values = lines[name].encoding, take(frame.columns[name], rows)
         unfamiliar, blanks = lines[name].is_unfamiliar(values).sum(), is_blank(values).sum()

@@ -52,7 +52,8 @@ def range_seen(encoding: NumberEncoding) -> str:
 
 def unreadable_message(source: Source) -> tuple[str, str]:
     """What stands before and after the value."""
-    return f"'{source.name}' must be {_EXPECTED[source.type]}, but it is '", "'."
+    expected = _EXPECTED["category" if source.trait else source.type]
+    return f"'{source.column}' must be {expected}, but it is '", "'."
 
 
 @dataclass(frozen=True)
@@ -105,4 +106,5 @@ class Line:
         return (values < low) | (values > high)
 
     def _note(self, code: str, what: str) -> Note:
-        return Note(code=code, message=f"'{self.source.name}' {what}.", column=self.source.name)
+        column = self.source.column
+        return Note(code=code, message=f"'{column}' {what}.", column=column)

@@ -18,6 +18,7 @@ from app.engine.tables import casting, conventions
 from app.engine.tables.casting import Levels, Parsed
 from app.engine.tables.conventions import Convention
 from app.engine.tables.options import ReadAs
+from app.engine.tables.origin import Origin
 from app.engine.tables.values import name_key
 from app.errors import Note, Problem
 
@@ -70,7 +71,9 @@ class Table:
         read_as: ReadAs,
         notes: list[Note],
         not_leads: pl.DataFrame | None = None,
+        origin: Origin | None = None,
     ) -> None:
+        self.origin = origin
         self.rows = rows
         self.columns = columns
         self.read_as = read_as

@@ -59,12 +59,16 @@ class Reserved:
 
 @dataclass
 class Choice:
-    """The columns read for the rows used. `open_to_doubt` are those that the user did not name."""
+    """The columns read for the rows used.
+
+    The user `named` some. Of the others, those that might know the outcome are `open_to_doubt`.
+    """
 
     terms: list[Term] = field(default_factory=list)
     further_terms: list[Term] | None = None
     values: dict[str, Values] = field(default_factory=dict)
     sources: dict[str, Source] = field(default_factory=dict)
+    named: list[str] = field(default_factory=list)
     open_to_doubt: list[str] = field(default_factory=list)
     id_column: str | None = None
     left_out: list[LeftOut] = field(default_factory=list)
@@ -81,13 +85,14 @@ def without_columns(terms: Sequence[Term], columns: Sequence[str]) -> list[Term]
 
 
 def choose_columns(history: History, spec: Specification, reserved: Reserved) -> Choice:
-    table, choice = history.table, Choice(id_column=spec.id_column)
+    table, origin = history.table, history.table.origin
+    choice = Choice(id_column=spec.id_column or (origin.id_column if origin else None))
     barred = _barred(table, spec) | reserved.barred
     named = _parse(spec.features or [], table, barred) + _parse(spec.keep, table, barred)
-    choice.terms = named
+    choice.terms, choice.named = named, columns_of(named)
     if reserved.further_terms is not None:
         choice.further_terms = _parse(reserved.further_terms, table, barred)
-    set_aside = barred | _set_aside(spec, reserved, columns_of(named))
+    set_aside = barred | _set_aside(spec, choice, reserved)
     if spec.features is None:
         choice.terms = [(Factor(column.name),) for column in table.columns]
     for column in columns_of(choice.terms):
@@ -95,27 +100,32 @@ def choose_columns(history: History, spec: Specification, reserved: Reserved) ->
             choice.terms = without_columns(choice.terms, [column])
         elif column in set_aside:
             choice.leave_out(column, *set_aside[column])
-    choice.open_to_doubt = [c for c in columns_of(choice.terms) if c not in columns_of(named)]
+    trusted = {*choice.named, *(origin.measured if origin else ())}
+    choice.open_to_doubt = [name for name in columns_of(choice.terms) if name not in trusted]
     _read(choice, history, reserved)
     _leave_out_unusable(choice, history, spec.target)
     choice.sources = mark_squares(Frame(int(history.used.sum()), choice.values), choice.sources)
     choice.terms = typed_terms(choice.terms, choice, history)
+    if origin and not spec.tuned:
+        choice.terms = _with_logs(choice, set(origin.measured) - set(choice.named))
     return choice
 
 
 def _barred(table: Table, spec: Specification) -> dict[str, Reason]:
     own = [column.name for column in table.columns if is_own_output(column.name)]
     barred = dict.fromkeys(own, Reason("earlier_score", "Leadlift wrote it in an earlier run."))
+    if table.origin:
+        barred |= {name: Reason(*why) for name, why in table.origin.not_features.items()}
     return barred | {spec.target: Reason("outcome", "It is the outcome.")}
 
 
-def _set_aside(spec: Specification, reserved: Reserved, named: Sequence[str]) -> dict[str, Reason]:
+def _set_aside(spec: Specification, choice: Choice, reserved: Reserved) -> dict[str, Reason]:
     unless_named = {
-        spec.id_column: Reason("identifier", "It is the id column."),
+        choice.id_column: Reason("identifier", "It is the id column."),
         spec.date_column or None: Reason("date_column", "It orders the leads for validation."),
         spec.weight_column: Reason("weight_column", "It weighs the rows."),
     }
-    reasons = {name: why for name, why in unless_named.items() if name and name not in named}
+    reasons = {name: why for name, why in unless_named.items() if name and name not in choice.named}
     if reserved.segment_by:
         reasons[reserved.segment_by] = Reason("segment", "It chooses the segment's model.")
     return reasons | dict.fromkeys(spec.exclude, Reason("excluded", "It is in `exclude`."))
@@ -132,7 +142,7 @@ def _parse(texts: Sequence[str], table: Table, barred: Mapping[str, Reason]) -> 
 
 
 def _read(choice: Choice, history: History, reserved: Reserved) -> None:
-    table, rows = history.table, np.flatnonzero(history.used)
+    table, origin, rows = history.table, history.table.origin, np.flatnonzero(history.used)
     names = columns_of(choice.terms + (choice.further_terms or []))
     names += [name for name in reserved.always_read if name not in names]
 
@@ -145,6 +155,7 @@ def _read(choice: Choice, history: History, reserved: Reserved) -> None:
             date_order=column.date_order,
             in_digits=column.type == "boolean" and _is_in_digits(table, name),
             days_a_unit=reserved.inputs.get(name),
+            combined_in=origin.dataset_id if origin and name in origin.added else None,
         )
         try:
             values, unreadable = read_column(table, source)
@@ -231,6 +242,14 @@ def _leave_out_unusable(choice: Choice, history: History, target: str) -> None:
         ranks = {c.name: role.id_rank for c in table.columns if (role := judged.get(c.name))}
         if any(ranks.values()):
             choice.id_column = max(ranks, key=lambda name: ranks[name])
+
+
+def _with_logs(choice: Choice, measured: set[str]) -> list[Term]:
+    """A log's counts and times are skewed, and a plain fit has no curves to follow that."""
+    frame = Frame(0, choice.values)
+    used = measured & set(columns_of(choice.terms))
+    straight = {(Factor(name),) for name in used if not (frame.numbers(name) < 0).any()}
+    return [(Factor(t[0].column, "log1p"),) if t in straight else t for t in choice.terms]
 
 
 def typed_terms(

@@ -153,13 +153,14 @@ class Training:
         shares = (np.arange(RANKS) + 0.5) / RANKS
         scores = model.ranking_scores(part.frame)
         ranks = np.quantile(scores, shares, weights=part.weights, method="inverted_cdf")
+        names = [name for name in choice.sources if name in read]
         spreads = in_parallel(
-            lambda name: learn_spread(part.frame.columns[name], part.counts), figures.features
+            lambda name: learn_spread(part.frame.columns[name], part.counts), names
         )
         assert figures.validation is not None
         if not figures.validation.ranks_by_chance:
             self.notes += summary.dominance_notes(figures.drivers, model.clock_column)
-        study, by_column = self.history.study, dict(zip(figures.features, spreads, strict=True))
+        study, by_column = self.history.study, dict(zip(names, spreads, strict=True))
         study.randomised = randomised_columns(part, by_column)
         if self.history.is_of_sales and model.treatments is None:
             find_control_group(self.history, figures.features, self._spec.target)
@@ -174,8 +175,10 @@ class Training:
         return model.model_copy(
             update={
                 "id_column": choice.id_column,
-                "columns": [choice.sources[name] for name in figures.features],
-                "other_columns": [c.name for c in self.history.table.columns if c.name not in read],
+                "columns": [choice.sources[name] for name in names],
+                "other_columns": [
+                    c.name for c in self.history.table.columns if c.name not in figures.features
+                ],
                 "ranks": ranks.tolist(),
                 "spreads": by_column,
                 "equations": equations,
@@ -273,11 +276,14 @@ class Training:
     def _account_for_columns(self, read: set[str], part: Sample, figures: Figures) -> None:
         choice = self.choice
         for name in columns_of(choice.terms):
-            if name not in read and np.ptp(part.frame.raw(name)) == 0:
+            if name in read or choice.sources[name].trait:
+                continue
+            if np.ptp(part.frame.raw(name)) == 0:
                 choice.leave_out(name, "constant", "It has the same value in every row used.")
-            elif name not in read:
+            else:
                 choice.leave_out(name, "redundant", "Other columns already say all that it does.")
-        figures.features = [name for name in choice.sources if name in read]
-        figures.left_out = [entry for entry in choice.left_out if entry.column not in read]
+        fields = {source.column for name, source in choice.sources.items() if name in read}
+        figures.features = [name for name in choice.sources if name in fields]
+        figures.left_out = [entry for entry in choice.left_out if entry.column not in fields]
         if not figures.features:
             self.note("no_features", "No column can be used, so every lead gets the same score.")

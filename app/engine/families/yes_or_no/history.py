@@ -31,6 +31,9 @@ def settle_meaning(
     history: History, options: YesOrNoOptions, coding: Coding, usual: Meaning = "win"
 ) -> Meaning:
     said = options.meaning or find_meaning(options.target, *coding)
+    made = history.table.origin and history.table.origin.outcome
+    if not said and made and made.column == options.target and made.is_absence:
+        said = "churn"
     meaning = said or usual
     history.is_of_sales = meaning == "win"
     what, other = ("a win", "churn") if meaning == "win" else ("a departure", "win")

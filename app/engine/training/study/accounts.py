@@ -78,7 +78,7 @@ def find_group_column(
     history: History, spec: Specification, choice: Choice, new_leads: Table | None
 ) -> Groups | None:
     if spec.group_column is None:
-        candidates = _candidates(history, spec, choice, new_leads)
+        candidates = _candidates(history, spec, choice, new_leads) + _snapshots(history)
         return min(candidates, key=lambda each: (not each.certain, each.count), default=None)
     if not spec.group_column:
         return None
@@ -125,11 +125,13 @@ def with_accounts(
         history.find("many_rows_per_lead", message, named.column)
         counts = sample.counts / named.sizes
         return replace(sample, groups=named.first_rows, counts=counts, clustered=True)
-    if named:
+    if named and is_snapshot_id(history, named.column):
+        groups, how = named, f"The rows are those of {named.count:,} leads, at several cut-offs"
+    elif named:
         groups, how = named, f"'{named.column}' puts the leads in {named.count:,} accounts"
     elif spec.group_column is False or spec.weight_column:
         return None
-    elif key := find_shared_attributes(sample.frame, columns_of(pilot.choice.terms)):
+    elif key := find_shared_attributes(sample.frame, _attributes(pilot.choice, history)):
         groups = Groups(_first_rows(key.keys), None)
         how = f"The leads fall in {groups.count:,} groups that share {listed(key.columns)}"
     else:
@@ -153,6 +155,13 @@ def with_accounts(
     return replace(sample, groups=groups.first_rows, copies=copies, clustered=True)
 
 
+def _attributes(choice: Choice, history: History) -> list[str]:
+    """A log's counts agree with each other by their nature, as the words of a title do."""
+    measured = history.table.origin.measured if history.table.origin else []
+    names = columns_of(choice.terms)
+    return [name for name in names if name not in measured and not choice.sources[name].trait]
+
+
 def determines(keys: Integers, values: Floats | Integers) -> bool:
     """Whether rows with the same key have the same value, far beyond what any two rows do."""
     order = np.argsort(keys, kind="stable")
@@ -172,9 +181,10 @@ def _candidates(
     table, found = history.table, []
     features = Frame(int(history.used.sum()), choice.values).only(columns_of(choice.terms))
     asked_for = set(features.columns) - set(choice.open_to_doubt)
+    measured = table.origin.measured if table.origin else []
     for column in table.columns:
         name = column.name
-        if name == spec.target or not _could_name_groups(column, table.rows):
+        if name in (spec.target, *measured) or not _could_name_groups(column, table.rows):
             continue
         named = _is_account(name) or _is_lead(name) or name == spec.id_column
         if not named and name in asked_for:
@@ -190,6 +200,21 @@ def _candidates(
         if named or ((passing or small) and _holds_together(groups, features, history)):
             found.append(groups)
     return found
+
+
+def _snapshots(history: History) -> list[Groups]:
+    """In a combined table, a lead's rows at several cut-offs."""
+    if (origin := history.table.origin) is None:
+        return []
+    ids = read_ids(history.table, origin.id_column).filter(history.used)
+    first_rows = _first_rows(ids.rank("dense").cast(pl.Int64).fill_null(-1).to_numpy())
+    groups = Groups(first_rows, origin.id_column, certain=True)
+    return [groups] if _FEWEST_GROUPS <= groups.count < len(ids) and origin.as_of_column else []
+
+
+def is_snapshot_id(history: History, column: str | None) -> bool:
+    origin = history.table.origin
+    return bool(origin and origin.as_of_column and column == origin.id_column)
 
 
 def _could_name_groups(column: Column, rows: int) -> bool:
@@ -233,6 +258,8 @@ def _by_column(history: History, name: str, choice: Choice, *, certain: bool) ->
     repeats = first_rows != np.arange(len(keys))
     alike = (outcomes == outcomes[first_rows])[repeats].sum() >= _ONE_OUTCOME * repeats.sum()
     is_lead = not _is_account(name) and (_is_lead(name) or name == choice.id_column)
+    # At each cut-off a lead has other features and another chance, so no row is a copy.
+    is_lead &= not is_snapshot_id(history, name)
     return Groups(
         first_rows, name, one_lead=bool(is_lead and repeats.any() and alike), certain=certain
     )

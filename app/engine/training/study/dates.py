@@ -1,12 +1,12 @@
 """Which column says when a lead came in, and which when its outcome came."""
 
-import re
 from contextlib import suppress
 
 import numpy as np
 
 from app.engine.features.roles import is_own_output
 from app.engine.stats.arrays import Floats
+from app.engine.tables.date_names import is_arrival, is_aside, is_closing
 from app.engine.tables.names import words_of
 from app.engine.tables.table import Table
 from app.engine.training.history import History
@@ -22,23 +22,14 @@ _IN_ORDER = 0.95
 # Dates that span more are birthdays and founding days.
 _LONGEST_SPAN_DAYS = 20 * 365
 
-_ARRIVING = re.compile(
-    r"creat|added|opened|sign ?(ed )?up|regist|receiv|submit|enquir|inquir|engage|arriv|entered"
-    r"|captur|first|join|start|erstellt|eingang|angelegt|créa|alta"
-)
-_CLOSING = re.compile(
-    r"clos|won\b|\bwin\b|conver|purchas|order|sold|sale|signed\b(?! up)|paid|abschluss"
-    r"|cierre|clôtur|cancel|churn|left|leav|terminat|\bend"
-)
-_NEITHER = re.compile(
-    r"birth|\bdob\b|born|founded|geburt|\blast|latest|recent|modif|updat|chang|\bnext|\bdue|expect"
-    r"|expir|renew|export|geändert|letzte"
-)
-
 
 def find_arrival_date(history: History, spec: Specification) -> None:
     """Of the dates that every lead has, the one that is named so, or else comes first."""
     if spec.date_column is not None:
+        return
+    if (origin := history.table.origin) and origin.as_of_column:
+        # A combined row's story starts at its cut-off.
+        history.read_dates(origin.as_of_column, spec)
         return
     taken = (spec.target, spec.close_column)
     dates = {
@@ -46,7 +37,7 @@ def find_arrival_date(history: History, spec: Specification) -> None:
         for name, days in date_columns(history.table).items()
         if name not in taken and not is_closing(name) and _could_be_arrival(days[history.used])
     }
-    named = {name: days for name, days in dates.items() if _ARRIVING.search(_spelt(name))}
+    named = {name: days for name, days in dates.items() if is_arrival(name)}
     if dates := named or dates:
         column = min(dates, key=lambda name: _earliness(name, dates))
         history.read_dates(column, spec)
@@ -57,6 +48,8 @@ def find_close_date(history: History, spec: Specification, start: Floats | None)
     """A date that those who said yes have, after their `start`, and that others lack or name so."""
     table, yes = history.table, history.used & (history.outcomes == 1)
     column = spec.target if table.column(spec.target).type == "date" else spec.close_column
+    if column is None and table.origin and (made := table.origin.outcome):
+        column = (made.close_column or False) if made.column == spec.target else None
     if column is None:
         others = history.matching & (history.outcomes != 1)
         fitting = {
@@ -75,21 +68,17 @@ def find_close_date(history: History, spec: Specification, start: Floats | None)
 
 def date_columns(table: Table) -> dict[str, Floats]:
     """Those that can be read in only one way, and could say when something happened to a lead."""
-    found = {}
+    found, cut_off = {}, table.origin and table.origin.as_of_column
     for column in table.columns:
         name = column.name
-        if column.type == "date" and not is_own_output(name) and not _NEITHER.search(_spelt(name)):
+        if (
+            column.type == "date"
+            and name != cut_off
+            and not (is_own_output(name) or is_aside(name))
+        ):
             with suppress(Problem):
                 found[name] = table.dates(name).values
     return found
-
-
-def is_closing(name: str) -> bool:
-    return bool(_CLOSING.search(_spelt(name)))
-
-
-def _spelt(name: str) -> str:
-    return " ".join(words_of(name))
 
 
 def _could_be_arrival(days: Floats) -> bool:

@@ -58,8 +58,11 @@ def settle_late_columns(
     if leads is None:
         return held
     leads, waiting = leads.slice(0, _COMPARED_ROWS), {}
+    for source in choice.sources.values():
+        if source.combined_in:
+            source.require_in(leads)
     for name in choice.open_to_doubt:
-        if leads.find(name):
+        if leads.find(choice.sources[name].column):
             with suppress(Problem):  # Dates or numbers that read in two ways are no evidence.
                 waiting[name] = read_column(leads, choice.sources[name])[0]
         elif not choice.sources[name].square_of:

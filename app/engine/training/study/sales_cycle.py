@@ -48,6 +48,8 @@ def study_sales_cycle(history: History, spec: Specification) -> Timing | None:
     study, arrived = history.study, np.floor(history.dates)
     as_of, exposure = day_number(history.study.as_of), np.ones(len(arrived))
     balance = np.ones(len(arrived))
+    origin = history.table.origin
+    settled = origin is not None and origin.has_window(spec.target)
     if closed is not None:
         if spec.as_of is None:
             as_of = newest_day(arrived, closed[history.outcomes == 1])
@@ -59,15 +61,14 @@ def study_sales_cycle(history: History, spec: Specification) -> Timing | None:
             f"days, and nine in ten within {cycle.nine_in_ten_days:,.0f}."
         )
         history.find("sales_cycle", message, study.close_column)
-        if _tells_lost_from_open(
-            history, closed <= as_of + 1, as_of - arrived <= cycle.median_days
-        ):
+        young = as_of - arrived <= cycle.median_days
+        if not settled and _tells_lost_from_open(history, closed <= as_of + 1, young):
             balance = _balance(history, closed, as_of, cycle)
-        else:
+        elif not settled:
             exposure = _exposure(history, as_of, cycle)
     used = history.used
     ages = np.nanmax(arrived[used & (arrived <= as_of)], initial=-np.inf) - arrived[used]
-    unripe = study.sales_cycle is None and spec.maturity_days is None
+    unripe = study.sales_cycle is None and spec.maturity_days is None and not settled
     return Timing(np.where(ages >= 0, ages, np.nan), exposure[used], balance[used], unripe)
 
 
@@ -156,7 +157,9 @@ def _exposure(history: History, as_of: float, cycle: SalesCycle) -> Floats:
 
 def leave_out_unripe(history: History, study: Study) -> None:
     """To judge a trained model: leads younger than its sales cycle have no outcome yet."""
-    column = study.date_column
+    column, origin = study.date_column, history.table.origin
+    if origin and origin.outcome and origin.outcome.within_days:
+        return  # Those whose window is still open are blank.
     if study.sales_cycle and study.as_of and column and history.table.find(column):
         history.dates = history.table.dates(column).values
         as_of = export_day(history.table, column, study.close_column)

@@ -12,15 +12,18 @@ from app.engine.training.screening import Screen
 from app.engine.training.specification import Specification
 from app.engine.training.study.accounts import (
     find_group_column,
+    is_snapshot_id,
     set_group_column_aside,
     with_accounts,
 )
+from app.engine.training.study.cut_offs import respect_cut_offs
 from app.engine.training.study.dates import find_arrival_date
 from app.engine.training.study.late_columns import settle_late_columns, still_waiting
 from app.engine.training.study.market import as_of_today
 from app.engine.training.study.pilot import Pilot
 from app.engine.training.study.precedence import order_terms
 from app.engine.training.study.sales_cycle import study_sales_cycle
+from app.engine.training.trait_columns import add_traits
 from app.errors import Problem
 
 
@@ -33,6 +36,7 @@ def study_history(
     max_terms: int,
 ) -> tuple[Choice, Sample]:
     history.require_rows()
+    respect_cut_offs(history, spec)
     if history.is_of_sales or spec.maturity_days:
         find_arrival_date(history, spec)
     if spec.maturity_days and history.dates is None:
@@ -45,6 +49,7 @@ def study_history(
     screen.outcome.require_enough(history.outcomes[used], history.counts[used], spec.target)
 
     choice = choose_columns(history, spec, reserved)
+    add_traits(choice, history, reserved)
     new_leads = new_leads and still_waiting(new_leads, history, spec.target)
     if history.study.close_column in choice.open_to_doubt:
         why = Reason("leakage", "It says when the outcome came.")
@@ -58,7 +63,7 @@ def study_history(
     pilot = Pilot(replace(choice, terms=without_columns(choice.terms, unfair)), max_terms)
     if grouped := with_accounts(sample, named, history, spec, screen.outcome, pilot):
         sample = grouped
-        if named:
+        if named and not is_snapshot_id(history, named.column):
             set_group_column_aside(named, spec, choice)
             held.pop(named.column or "", None)
         # A few accounts that all lost look like a leak until they are counted as a few.

@@ -1,0 +1,37 @@
+"""What is known about a table that the service combined, and that no upload could show."""
+
+from pydantic import BaseModel
+
+
+class OutcomeOrigin(BaseModel, frozen=True):
+    """`close_column` says when it came. One that `repeats` does not end a lead's story."""
+
+    column: str
+    close_column: str | None = None
+    within_days: float | None = None
+    is_absence: bool = False
+    repeats: bool = False
+
+
+class Origin(BaseModel, frozen=True):
+    """`added` columns are not in the leads' own export.
+
+    `measured` ones are numbers from before each row's cut-off, and so cannot know its outcome.
+    The cut-off is in `as_of_column`. Unless it was `stated`, it is the end of the logs.
+    `logs_cover` is the first and the last day on which a cut-off has complete logs behind it.
+    `not_features` gives a reason's code and words for each column that no model may read.
+    """
+
+    dataset_id: str
+    id_column: str
+    added: list[str] = []
+    measured: list[str] = []
+    as_of_column: str | None = None
+    stated: bool = False
+    logs_cover: tuple[float, float] | None = None
+    outcome: OutcomeOrigin | None = None
+    not_features: dict[str, tuple[str, str]] = {}
+
+    def has_window(self, target: str) -> bool:
+        """Whether every row with this outcome has had all the time that it gets."""
+        return bool(self.outcome and self.outcome.column == target and self.outcome.within_days)
