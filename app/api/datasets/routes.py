@@ -1,15 +1,25 @@
 from typing import Annotated
 
 from fastapi import APIRouter, Path, Response
+from fastapi.concurrency import run_in_threadpool
 
-from app.api.datasets import service
+from app.api.datasets import combining, service
 from app.api.datasets.rows import Cell, page_of_rows
-from app.api.datasets.schemas import LONGEST_NAME, DatasetAnswer, RecordsRequest, UploadForm
+from app.api.datasets.schemas import (
+    LONGEST_NAME,
+    CombineRequest,
+    DatasetAnswer,
+    RecordsRequest,
+    UploadForm,
+)
 from app.api.datasets.tables import Dataset
 from app.api.datasets.uploads import MULTIPART, uploaded_table
+from app.engine.scorecard.wording import listed
 from app.engine.tables.options import ReadOptions
+from app.errors import Problem
 from app.platform.paging import Page, PagingDep
-from app.platform.runtime import RuntimeDep
+from app.platform.runtime import Runtime, RuntimeDep
+from app.platform.web.waiting import Wait, answer_when_done, still_working
 
 router = APIRouter(prefix="/v1/datasets", tags=["Datasets"])
 
@@ -24,7 +34,7 @@ def upload_dataset(
     """Upload an export as it is. Only `file` is needed; read the answer's `notes`."""
     name = form.name or (form.file.filename or "").replace("\0", "")[:LONGEST_NAME] or "upload"
     with uploaded_table(runtime, form) as table:
-        return _created(service.store_table(runtime, table=table, name=name), response)
+        return _created(runtime, service.store_table(runtime, table=table, name=name), response)
 
 
 @router.post("/records", status_code=201)
@@ -34,20 +44,44 @@ def upload_records(runtime: RuntimeDep, body: RecordsRequest, response: Response
     dataset = service.store_records(
         runtime, records=body.records, name=body.name or "records", options=options
     )
-    return _created(dataset, response)
+    return _created(runtime, dataset, response)
+
+
+@router.post("/combine", status_code=201, responses=still_working(DatasetAnswer))
+async def combine_datasets(
+    runtime: RuntimeDep, body: CombineRequest, response: Response, wait: Wait = 30
+) -> DatasetAnswer:
+    """Make one row a lead, as it stood at the time, from several exports and activity logs.
+
+    Train on the result. To score, send newer exports with `like` for the same columns.
+    """
+    pending = await run_in_threadpool(combining.start, runtime, request=body)
+    try:
+        return await answer_when_done(
+            runtime,
+            response,
+            job_id=pending.job_id,
+            wait=wait,
+            location=f"{router.prefix}/{pending.id}",
+            read=lambda: combining.describe(runtime, pending.id),
+        )
+    except Problem as problem:
+        if problem.status == 422:
+            await run_in_threadpool(combining.discard_pending, runtime, pending.id)
+        raise
 
 
 @router.get("")
 def list_datasets(runtime: RuntimeDep, paging: PagingDep) -> Page[DatasetAnswer]:
     """Every data set, newest first."""
     datasets, cursor = service.list_datasets(runtime, paging=paging)
-    return Page(items=[DatasetAnswer.model_validate(one) for one in datasets], next_cursor=cursor)
+    return Page(items=[combining.as_answer(runtime, one) for one in datasets], next_cursor=cursor)
 
 
 @router.get("/{dataset_id}")
 def get_dataset(runtime: RuntimeDep, dataset_id: DatasetId) -> DatasetAnswer:
-    """A data set's columns, and how its file was read."""
-    return DatasetAnswer.model_validate(service.get_dataset(runtime, dataset_id))
+    """A data set's columns, and how its file was read or how far its combining is."""
+    return combining.describe(runtime, dataset_id)
 
 
 @router.get("/{dataset_id}/rows")
@@ -60,11 +94,22 @@ def list_dataset_rows(
 
 
 @router.delete("/{dataset_id}", status_code=204, response_class=Response)
-def delete_dataset(runtime: RuntimeDep, dataset_id: Annotated[str, Path(description=_ID)]) -> None:
-    """Erase the rows, those of its campaigns and valuations too. Models keep working."""
+def delete_dataset(
+    runtime: RuntimeDep, dataset_id: Annotated[str, Path(description=_ID)], response: Response
+) -> None:
+    """Erase the rows, those of its campaigns and valuations too. Models keep working.
+
+    Data sets that were combined from it stay, and the header `Leadlift-Note` names them.
+    """
+    if combining.discard_pending(runtime, dataset_id):
+        return
     service.delete_dataset(runtime, dataset_id=dataset_id)
+    if kept := combining.made_from(runtime, dataset_id):
+        response.headers["Leadlift-Note"] = (
+            f"Combined data sets keep what they took from it until you delete them: {listed(kept)}."
+        )
 
 
-def _created(dataset: Dataset, response: Response) -> DatasetAnswer:
+def _created(runtime: Runtime, dataset: Dataset, response: Response) -> DatasetAnswer:
     response.headers["Location"] = f"{router.prefix}/{dataset.id}"
-    return DatasetAnswer.model_validate(dataset)
+    return combining.as_answer(runtime, dataset)

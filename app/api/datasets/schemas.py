@@ -1,13 +1,16 @@
-from datetime import datetime
+from datetime import date, datetime
 from typing import Annotated, Any
 
 from pydantic import ConfigDict, Field
 
 from app.api.datasets.uploads import FileForm
+from app.engine.features.combining.options import Combination
+from app.engine.features.combining.recipe import CombinationRecipe
 from app.engine.tables.options import DateOrder, DecimalMark, ReadAs
 from app.engine.tables.table import Column
 from app.errors import Note
-from app.platform.schemas import Answer, RequestBody
+from app.platform.jobs.schemas import JobState
+from app.platform.schemas import RequestBody
 
 LONGEST_NAME = 200
 Name = Annotated[str, Field(max_length=LONGEST_NAME, pattern=r"^[^\x00]*$")]
@@ -48,11 +51,40 @@ class RecordsRequest(RequestBody):
     )
 
 
-class DatasetAnswer(Answer):
+class CombineRequest(Combination, RequestBody):
+    model_config = ConfigDict(
+        json_schema_extra={
+            "examples": [
+                {
+                    "id_column": "visitor_id",
+                    "events": [
+                        {"dataset_id": "demo-activity", "time_column": "at", "type_column": "type"}
+                    ],
+                    "after_days": 14,
+                    "outcome": {
+                        "name": "bought",
+                        "dataset_id": "demo-activity",
+                        "where": [{"column": "type", "op": "eq", "value": "purchase"}],
+                        "within_days": 60,
+                    },
+                }
+            ]
+        }
+    )
+
+    name: Name | None = Field(None, description="A name to know it by.")
+
+
+class DatasetAnswer(JobState):
     id: str = Field(description="Send this as `dataset_id` to train, evaluate, target or value.")
     name: str = Field(description="The name that you know it by.")
-    rows: int = Field(description="How many rows of data it has.")
-    columns: list[Column] = Field(description="Each column's type and what it holds.")
-    read_as: ReadAs = Field(description="How the file was read.")
-    notes: list[Note] = Field(description="What was skipped, repaired or left in doubt.")
+    rows: int | None = Field(None, description="How many rows of data it has, once it is ready.")
+    columns: list[Column] = Field([], description="Each column's type and what it holds.")
+    read_as: ReadAs | None = Field(None, description="How the file was read.")
+    notes: list[Note] = Field([], description="What was skipped, repaired or left in doubt.")
     created_at: datetime = Field(description="When it was uploaded.")
+    id_column: str | None = Field(None, description="If it was combined: the leads' id.")
+    as_of: date | list[date] | None = Field(
+        None, description="If it was combined on dates: those. Each row has its own in `as_of`."
+    )
+    recipe: CombinationRecipe | None = Field(None, description="How it was combined, if it was.")

@@ -7,8 +7,9 @@ import polars as pl
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
-from app.api.datasets.tables import Dataset
+from app.api.datasets.tables import Dataset, PendingCombination
 from app.engine.tables.options import ReadAs
+from app.engine.tables.origin import Origin
 from app.engine.tables.reading import ReadLimits, ReadOptions, read_records
 from app.engine.tables.table import Column, Table
 from app.errors import Problem
@@ -59,6 +60,7 @@ def storing_table(
         columns=[column.model_dump() for column in table.columns],
         read_as=table.read_as.model_dump(),
         notes=table.notes,
+        origin=table.origin and table.origin.model_dump(),
     )
     with runtime.storage.workspace() as workspace:
         path = workspace / "cells.parquet"
@@ -71,7 +73,14 @@ def storing_table(
 
 def get_dataset(runtime: Runtime, dataset_id: str) -> Dataset:
     with runtime.database.read() as session:
+        pending = session.get(PendingCombination, dataset_id)
         dataset = session.get(Dataset, dataset_id)
+    if pending and dataset is None:
+        detail = (
+            f"Data set '{dataset_id}' has no rows, since its combining is {pending.job.status}. "
+            f"GET /v1/datasets/{dataset_id} shows how far it is."
+        )
+        raise Problem("dataset_not_ready", detail, status=409)
     if dataset is None:
         raise not_found(dataset_id)
     return dataset
@@ -104,6 +113,7 @@ def open_table(runtime: Runtime, dataset_id: str) -> Table:
         columns=[Column.model_validate(column) for column in dataset.columns],
         read_as=ReadAs.model_validate(dataset.read_as),
         notes=dataset.notes,
+        origin=Origin.model_validate(dataset.origin) if dataset.origin else None,
     )
 
 

@@ -2,9 +2,10 @@ from datetime import datetime
 from typing import Any
 
 import sqlalchemy as sa
-from sqlalchemy.orm import Mapped, mapped_column
+from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from app.platform.db import Base, utc_now
+from app.platform.jobs.tables import Job
 
 
 class Dataset(Base):
@@ -20,3 +21,20 @@ class Dataset(Base):
     notes: Mapped[list[Any]]
     file_key: Mapped[str]
     created_at: Mapped[datetime] = mapped_column(default=utc_now, index=True)
+    # Only a combined one has these.
+    origin: Mapped[dict[str, Any] | None]
+    recipe: Mapped[dict[str, Any] | None]
+
+
+class PendingCombination(Base):
+    """A data set that is being combined, or that could not be. It gives way to its `Dataset`."""
+
+    __tablename__ = "combinations"
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    name: Mapped[str]
+    job_id: Mapped[str] = mapped_column(sa.ForeignKey("jobs.id"))
+    recipe: Mapped[dict[str, Any]]
+    created_at: Mapped[datetime] = mapped_column(default=utc_now)
+
+    job: Mapped[Job] = relationship(lazy="joined")

@@ -39,6 +39,11 @@ _PLAIN_AMOUNT = {
     ".": r"^-?[$€£]?(?:[0-9]{1,15}|[1-9][0-9]{0,2}(?:,[0-9]{3}){1,5})(?:\.[0-9]+)?$",
     ",": r"^-?(?:[0-9]{1,15}|[1-9][0-9]{0,2}(?:\.[0-9]{3}){1,5})(?:,[0-9]+)?(?: ?€)?$",
 }
+_ISO_MOMENT = (
+    r"^[12][0-9]{3}-[0-9]{2}-[0-9]{2}[T ](?:[01][0-9]|2[0-3]):[0-5][0-9]"
+    r"(?::[0-5][0-9](?:\.[0-9]+)?)?Z?$"
+)
+_SECONDS_A_DAY = 86_400
 _NEEDS_FOLDING = r"[^ -~]|^ | $|  |^$|^-?[0-9]+[.,][0-9]+$"
 
 
@@ -88,7 +93,35 @@ def to_booleans(text: pl.Series) -> Parsed:
 
 def to_dates(text: pl.Series, order: str | None) -> Parsed:
     """One order holds for the whole column: a date written the other way round is unreadable."""
+    if not text.head(_FIRST_ROWS).str.contains(_ISO_MOMENT).any():
+        return _parsed(_written_dates(text, order))
+    values = _iso_moments(text)
+    rest = np.flatnonzero(np.isnan(values))
+    values[rest] = _written_dates(text.gather(rest), order)
+    return _parsed(values)
 
+
+def _iso_moments(text: pl.Series) -> Floats:
+    """A log's millions of timestamps, by the very sums of `read_time`. NaN for any other cell."""
+    cell = pl.first()
+
+    def number(start: int, digits: int | None) -> pl.Expr:
+        return cell.str.slice(start, digits).str.strip_suffix("Z").cast(pl.Float64, strict=False)
+
+    parts = (
+        text.to_frame()
+        .lazy()
+        .select(
+            valid=cell.str.contains(_ISO_MOMENT).fill_null(False),
+            day=cell.str.head(10).str.to_date("%Y-%m-%d", strict=False).cast(pl.Float64),
+            seconds=(number(11, 2) * 60 + number(14, 2)) * 60 + number(17, None).fill_null(0),
+        )
+    )
+    valid, day, seconds = (each.to_numpy() for each in parts.collect().get_columns())
+    return np.where(valid, day + seconds / _SECONDS_A_DAY, np.nan)
+
+
+def _written_dates(text: pl.Series, order: str | None) -> Floats:
     def in_order(day: str) -> str:
         if order in ("dmy", "mdy") and order_shown(day.strip()) not in (None, order):
             raise ValueError("day and month are the other way round")
@@ -104,7 +137,7 @@ def to_dates(text: pl.Series, order: str | None) -> Parsed:
     result[~timed.to_numpy()] = _each_spelling(
         days.filter(~timed), lambda cell: parse_date(in_order(cell), order)
     )
-    return _parsed(result)
+    return result
 
 
 def split_times(text: pl.Series) -> tuple[pl.Series, pl.Series]:

@@ -98,7 +98,8 @@ def order_of_column(text: pl.Series, stated: DateOrder | None) -> Convention:
     """The order that the column's dates prove, or else the one stated with the upload."""
     if stated == "ymd":
         return Convention(stated)
-    days = split_times(text)[0].drop_nulls().unique().sort()
+    year_last = text.filter(text.str.contains(r"^[^0-9]*[0-9]{1,2}[-/.]"))
+    days = split_times(year_last)[0].drop_nulls().unique().sort()
     days = days.filter(days.str.contains(r"^[0-9]{1,2}[-/.] ?[0-9]{1,2}[-/.] ?[0-9]{2,4}$"))
     shown = {order_shown(day) for day in days} - {None}
     if len(shown) == 1:

@@ -1,0 +1,148 @@
+"""Combining data sets as a job, and what a combined set and its sources know of each other."""
+
+from pathlib import PurePath
+
+import sqlalchemy as sa
+
+from app.api.datasets import service
+from app.api.datasets.schemas import LONGEST_NAME, CombineRequest, DatasetAnswer
+from app.api.datasets.tables import Dataset, PendingCombination
+from app.engine.features.combining.combining import check_columns, combine
+from app.engine.features.combining.recipe import CombinationRecipe, recipe_for
+from app.engine.tables.table import Table
+from app.errors import Note, Problem
+from app.platform.db import new_id
+from app.platform.jobs.handlers import job_handler
+from app.platform.jobs.progress import JobStopped, Progress
+from app.platform.jobs.queue import cancel_job, delete_job, enqueue_job
+from app.platform.jobs.schemas import job_state
+from app.platform.runtime import Runtime
+
+# Of a data set's name, when it stands in those of columns.
+_LONGEST_LOG_NAME = 40
+
+
+def start(runtime: Runtime, *, request: CombineRequest) -> PendingCombination:
+    recipe = _recipe(runtime, request)
+    name = request.name or f"{service.get_dataset(runtime, recipe.source_ids[0]).name}, combined"
+    pending = PendingCombination(
+        id=new_id("ds"), name=name[:LONGEST_NAME], recipe=recipe.model_dump(mode="json")
+    )
+    with runtime.database.write() as session:
+        pending.job = enqueue_job(runtime, session, kind="combine", resource_id=pending.id)
+        session.add(pending)
+    return pending
+
+
+@job_handler("combine")
+def _run(runtime: Runtime, dataset_id: str, progress: Progress) -> None:
+    with runtime.database.read() as session:
+        pending = session.get(PendingCombination, dataset_id)
+    if pending is None:
+        raise JobStopped
+    recipe = CombinationRecipe.model_validate(pending.recipe)
+    table, recipe = combine(
+        recipe,
+        _open_sources(runtime, recipe),
+        dataset_id=dataset_id,
+        limits=service.read_limits(runtime.settings),
+        progress=progress,
+    )
+    storing = service.storing_table(runtime, table=table, name=pending.name, dataset_id=dataset_id)
+    with storing as (session, dataset):
+        progress.finish(session)
+        dataset.recipe = recipe.model_dump(mode="json")
+        session.execute(sa.delete(PendingCombination).filter_by(id=dataset_id))
+
+
+def describe(runtime: Runtime, dataset_id: str) -> DatasetAnswer:
+    with runtime.database.read() as session:
+        pending = session.get(PendingCombination, dataset_id)
+    if pending is None:
+        return as_answer(runtime, service.get_dataset(runtime, dataset_id))
+    own = {name: getattr(pending, name) for name in ("id", "name", "created_at", "recipe")}
+    return DatasetAnswer.model_validate(own | job_state(pending.job))
+
+
+def as_answer(runtime: Runtime, dataset: Dataset) -> DatasetAnswer:
+    own = ("id", "name", "rows", "columns", "read_as", "notes", "created_at", "recipe")
+    answer = DatasetAnswer.model_validate({n: getattr(dataset, n) for n in own} | job_state(None))
+    if (recipe := answer.recipe) and dataset.origin:
+        answer.id_column = dataset.origin["id_column"]
+        answer.as_of = recipe.cut_offs[0] if len(recipe.cut_offs) == 1 else recipe.cut_offs or None
+        answer.notes.append(_note_on_sources(runtime, recipe))
+    return answer
+
+
+def discard_pending(runtime: Runtime, dataset_id: str) -> bool:
+    """Whether there was one. Its job is stopped."""
+    with runtime.database.write() as session:
+        job_id = session.scalar(sa.select(PendingCombination.job_id).filter_by(id=dataset_id))
+        if job_id is None:
+            return False
+        # The job first, as its handler does: the other order could deadlock on Postgres.
+        cancel_job(session, job_id)
+        deletion = sa.delete(PendingCombination).filter_by(id=dataset_id)
+        found = session.scalar(deletion.returning(PendingCombination.id)) is not None
+        delete_job(session, job_id)
+    return found
+
+
+def made_from(runtime: Runtime, dataset_id: str) -> list[str]:
+    """The combined data sets that hold some of this one's rows."""
+    combined = sa.select(Dataset.id, Dataset.recipe).where(Dataset.recipe.is_not(None))
+    with runtime.database.read() as session:
+        rows = session.execute(combined.order_by(Dataset.created_at.desc())).all()
+    recipes = {each.id: CombinationRecipe.model_validate(each.recipe) for each in rows}
+    return [each for each, recipe in recipes.items() if dataset_id in recipe.source_ids]
+
+
+def _recipe(runtime: Runtime, request: CombineRequest) -> CombinationRecipe:
+    earlier = None
+    if request.like:
+        stored = service.get_dataset(runtime, request.like).recipe
+        if stored is None:
+            detail = f"`like` needs a combined data set, and '{request.like}' was uploaded."
+            raise Problem("not_combined", detail)
+        earlier = CombinationRecipe.model_validate(stored)
+    recipe = recipe_for(request, earlier)
+    for gone in _deleted(runtime, [i for i in recipe.source_ids if i not in request.source_ids]):
+        detail = (
+            f"'{request.like}' was made from '{gone}', which has been deleted. Give a newer export "
+            "in its place, as `dataset_id` or in `joins` or `events`."
+        )
+        raise Problem("source_deleted", detail)
+    check_columns(recipe, _open_sources(runtime, recipe))
+    if earlier is None and len(recipe.events) > 1:
+        _name_logs(runtime, recipe)
+    return recipe
+
+
+def _name_logs(runtime: Runtime, recipe: CombinationRecipe) -> None:
+    """After their files, so that the columns of one are told from those of another."""
+    for place, log in enumerate(recipe.events, 1):
+        stem = PurePath(service.get_dataset(runtime, log.dataset_id).name).name.partition(".")[0]
+        name = stem[:_LONGEST_LOG_NAME].strip().lower()
+        taken = [each.name for each in recipe.events]
+        log.name = log.name or (name if name and name not in taken else f"log {place} events")
+
+
+def _open_sources(runtime: Runtime, recipe: CombinationRecipe) -> dict[str, Table]:
+    return {each: service.open_table(runtime, each) for each in recipe.source_ids}
+
+
+def _deleted(runtime: Runtime, dataset_ids: list[str]) -> list[str]:
+    with runtime.database.read() as session:
+        present = set(session.scalars(sa.select(Dataset.id).where(Dataset.id.in_(dataset_ids))))
+    return [each for each in dataset_ids if each not in present]
+
+
+def _note_on_sources(runtime: Runtime, recipe: CombinationRecipe) -> Note:
+    if gone := _deleted(runtime, recipe.source_ids):
+        message = (
+            f"It was made from {', '.join(gone)}, since deleted. What it took from there stays "
+            "until you delete this data set too."
+        )
+        return Note(code="source_deleted", message=message)
+    message = "It holds its own copy of the rows. Deleting a source leaves this data set as it is."
+    return Note(code="own_copy", message=message)

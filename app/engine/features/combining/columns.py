@@ -1,0 +1,117 @@
+"""The combined table, as its columns are gathered."""
+
+import numpy as np
+import polars as pl
+
+from app.engine.features.combining.keys import UNMATCHED
+from app.engine.stats.arrays import Floats, Integers
+from app.engine.stats.threads import in_parallel
+from app.engine.tables.options import ReadAs
+from app.engine.tables.profiling import profile_table
+from app.engine.tables.table import ROW_NUMBER, Column, Table
+from app.engine.tables.values import name_key
+from app.errors import Note, Problem
+
+# Finer than any currency, and coarse enough to hide the rounding errors of a sum.
+_DECIMALS = 6
+# Every whole number below this has a float of its own.
+_LARGEST_WHOLE = 2.0**53
+
+
+class Columns:
+    """Each keeps the decimal mark and the order of dates of the file that it came from.
+
+    `measured` ones are held as numbers, and become text only as the table is written.
+    """
+
+    def __init__(self, rows: int, read_as: ReadAs) -> None:
+        self.rows, self.notes = rows, list[Note]()
+        self.measured: list[str] = []
+        self.not_features: dict[str, tuple[str, str]] = {}
+        self._read_as = read_as.model_copy(update={"date_order": None})
+        self._cells: dict[str, pl.Series] = {}
+        self._columns: dict[str, Column] = {}
+
+    @property
+    def names(self) -> list[str]:
+        return list(self._cells)
+
+    def has(self, name: str) -> bool:
+        return name_key(name) in self._columns
+
+    def copy(self, table: Table, name: str, rows: Integers, output: str) -> None:
+        """These rows of another table's column, with a blank for `UNMATCHED`."""
+        column, places = table.column(name), pl.Series(rows)
+        if column.type == "number" and column.decimal is None:
+            table.numbers(name)  # Refuses numbers that read two ways, which no other file settles.
+        cells = table.as_stored(name).gather(places.set(places == UNMATCHED, None))
+        self._add(cells, column.model_copy(update={"name": output}))
+
+    def add_text(self, name: str, cells: pl.Series) -> None:
+        self._add(cells, Column(name=name))
+
+    def add_numbers(self, numbers: dict[str, Floats]) -> None:
+        for cells, column in in_parallel(self._measure, list(numbers.items())):
+            self._add(cells, column)
+            self.measured.append(column.name)
+
+    def bar(self, name: str, reason: str, message: str) -> None:
+        self.not_features[name] = reason, message
+
+    def drop(self, name: str) -> None:
+        del self._cells[name], self._columns[name_key(name)]
+
+    def table(self) -> Table:
+        """With each column's type as its own file had it."""
+        return self._table(list(self._columns.values()))
+
+    def finished(self) -> Table:
+        columns = list(self._columns.values())
+        unknown = [
+            Column(name=each.name, decimal=each.decimal, date_order=each.date_order)
+            for each in columns
+            if each.name not in self.measured
+        ]
+        profiled, notes = profile_table(self._table(unknown))
+        by_name = {column.name: column for column in profiled}
+        self.notes += notes
+        return self._table([by_name.get(column.name, column) for column in columns])
+
+    def _add(self, cells: pl.Series, column: Column) -> None:
+        if self.has(column.name):
+            detail = (
+                f"The combined data set would have two columns called '{column.name}'. Choose "
+                "another `name` for the outcome or the log, or rename the column in its file."
+            )
+            raise Problem("column_exists", detail, column=column.name)
+        self._cells[column.name] = cells.alias(column.name)
+        self._columns[name_key(column.name)] = column
+
+    def _measure(self, named: tuple[str, Floats]) -> tuple[pl.Series, Column]:
+        name, values = named
+        cells = pl.Series(values, nan_to_null=True)
+        if cells.dtype.is_float():
+            cells = cells.round(_DECIMALS)
+            if ((cells == cells.floor()) & (cells.abs() < _LARGEST_WHOLE)).all():
+                cells = cells.cast(pl.Int64)
+        known = np.sort(cells.drop_nulls().to_numpy())
+        column = Column(name=name, type="number", decimal=self._read_as.decimal or ".")
+        column.missing = cells.null_count()
+        if len(known):
+            column.distinct = 1 + int(np.count_nonzero(known[1:] != known[:-1]))
+            column.minimum, column.maximum = float(known[0]), float(known[-1])
+            column.median = float(known[(len(known) - 1) // 2] / 2 + known[len(known) // 2] / 2)
+        return cells, column
+
+    def _table(self, columns: list[Column]) -> Table:
+        frame = pl.DataFrame([self._cells[column.name] for column in columns])
+        decimals = pl.col(pl.Float64).cast(pl.String)
+        if self._read_as.decimal == ",":
+            decimals = decimals.str.replace(".", ",", literal=True)
+        # As a spreadsheet numbers the rows under a header.
+        numbers = pl.Series(ROW_NUMBER, np.arange(2, self.rows + 2, dtype=np.uint32))
+        as_text = frame.lazy().with_columns(decimals, pl.col(pl.Int32, pl.Int64).cast(pl.String))
+        cells = pl.concat([as_text, numbers.to_frame().lazy()], how="horizontal")
+        return Table(
+            cells, rows=self.rows, columns=columns, read_as=self._read_as, notes=self.notes
+        )

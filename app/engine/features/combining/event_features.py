@@ -1,0 +1,160 @@
+"""The numbers that describe what a lead had done, and their names."""
+
+import re
+from typing import NamedTuple
+
+import numpy as np
+
+from app.engine.features.combining.event_log import EventLog, Past, Timeline
+from app.engine.features.combining.recipe import EventsRecipe
+from app.engine.stats.arrays import Floats, Integers, Mask, sums_by
+from app.engine.stats.threads import in_parallel
+from app.engine.tables.values import name_key
+from app.errors import Note
+
+# A week, a month and a quarter, and None for all time.
+WINDOWS = (7, 30, 90, None)
+# A type's amounts are added up for fewer windows: they mostly follow its counts.
+_TYPE_AMOUNT_WINDOWS = (90, None)
+_MONTH = 30
+# A longer run of months says no more.
+_LONGEST_RUN = 36
+# Each type brings five columns or more. Rarer ones count only among all events.
+MOST_TYPES = 12
+_LONGEST_TYPE = 60
+
+
+class Noun(NamedTuple):
+    one: str
+    many: str
+
+
+def event_features(
+    log: EventLog, recipe: EventsRecipe, codes: Integers, cut_offs: Integers, *, alone: bool
+) -> tuple[dict[str, Floats], EventsRecipe, list[Note]]:
+    """Unless the log is `alone`, its name is part of each type's."""
+    # Searches run fastest through rows that are in the timeline's order.
+    order = np.lexsort((cut_offs, codes))
+    codes, cut_offs = codes[order], cut_offs[order]
+    past, noun = Past(log.timeline, codes, cut_offs), _noun(recipe.name or "events")
+    notes: list[Note] = []
+    if recipe.types is None:
+        recipe, notes = _with_types(recipe, log, _counted(past, log.timeline))
+    amount = recipe.amount_column or ""
+
+    def describe(key: str | None) -> dict[str, Floats]:
+        if key is None:
+            return _overall(past, noun, amount if alone else amount and f"{amount} of {noun.many}")
+        own = _noun(key if alone else f"{key} {noun.many}", among=noun)
+        summed = f"{amount} of {own.many}" if key in recipe.types_with_amounts else ""
+        return _of_a_type(Past(_of_type(log, key), codes, cut_offs), own, summed)
+
+    back = np.argsort(order)
+    parts = in_parallel(
+        lambda key: {name: values[back] for name, values in describe(key).items()},
+        [None, *(recipe.types or [])],
+    )
+    return {name: values for part in parts for name, values in part.items()}, recipe, notes
+
+
+def _overall(past: Past, noun: Noun, amount: str) -> dict[str, Floats]:
+    numbers = _of_a_type(past, noun, amount, WINDOWS)
+    recent, before = past.since(_MONTH), past.since(2 * _MONTH)
+    return numbers | {
+        f"days since the first {noun.one}": past.days_since(past.first),
+        f"months in a row with {noun.many}": _months_in_a_row(past),
+        f"change in {noun.many} from the month before": _whole(past.end - 2 * recent + before),
+    }
+
+
+def _of_a_type(
+    past: Past, noun: Noun, amount: str, summed: tuple[int | None, ...] = _TYPE_AMOUNT_WINDOWS
+) -> dict[str, Floats]:
+    starts = {days: past.since(days) for days in WINDOWS}
+    numbers = {_during(noun.many, days): _whole(past.end - starts[days]) for days in WINDOWS}
+    if amount:
+        numbers |= {_during(amount, days): past.total(starts[days]) for days in summed}
+    return numbers | {f"days since the last {noun.one}": past.days_since(past.end - 1)}
+
+
+def _months_in_a_row(past: Past) -> Floats:
+    months = np.zeros(len(past.end), np.int32)
+    rows, end = np.arange(len(months)), past.end
+    for month in range(1, _LONGEST_RUN + 1):
+        start = past.since(month * _MONTH, rows)
+        rows, end = rows[start < end], start[start < end]
+        months[rows] = month
+    return _whole(months)
+
+
+def _whole(counts: Integers) -> Floats:
+    return counts.astype(np.float64)
+
+
+def _during(what: str, days: int | None) -> str:
+    return f"{what} in the last {days} days" if days else f"{what} so far"
+
+
+def _noun(label: str, among: Noun | None = None) -> Noun:
+    """`page_view` gives page view and page views. `among` names all the events of its log."""
+    words = " ".join(re.sub(r"[_\-.]", " ", label).split())[:_LONGEST_TYPE]
+    if re.search(r"[a-z]{2}(?<![su])s$", words):
+        noun = Noun(re.sub(r"ies$", "ys", words)[:-1], words)
+    elif not re.search(r"^[a-z].*[a-z]$", words) or re.search(
+        r"(ed|ing|sent|paid|won|lost)$", words
+    ):
+        noun = Noun(f"'{words}' event", f"'{words}' events")
+    else:
+        stem = re.sub(r"(?<=[^aeiou])y$", "ie", words)
+        noun = Noun(words, stem + ("es" if re.search(r"(s|x|ch|sh)$", words) else "s"))
+    is_taken = among and set(map(name_key, noun)) & set(map(name_key, among))
+    return Noun(f"{noun.one} by type", f"{noun.many} by type") if is_taken else noun
+
+
+def _of_type(log: EventLog, key: str) -> Timeline:
+    """A type that this log lacks has no events."""
+    keys = log.types.keys if log.types else []
+    codes = [code for code, each in enumerate(keys) if _type_key(each) == _type_key(key)]
+    size = len(log.timeline.moments)
+    return log.timeline.only(np.isin(log.types.codes, codes) if log.types else np.zeros(size, bool))
+
+
+def _type_key(key: str) -> str:
+    """`page_view`, `PageView` and `Page views` are one type, and would have one name."""
+    return name_key(_noun(key).one.removesuffix(" event"))
+
+
+def _counted(past: Past, timeline: Timeline) -> Mask:
+    """The events that are in some row's past. No other may have a say in which columns exist."""
+    size = len(timeline.moments) + 1
+    edges = np.bincount(past.first, minlength=size) - np.bincount(past.end, minlength=size)
+    return np.cumsum(edges)[:-1] > 0
+
+
+def _with_types(
+    recipe: EventsRecipe, log: EventLog, counted: Mask
+) -> tuple[EventsRecipe, list[Note]]:
+    if log.types is None:
+        return recipe.model_copy(update={"types": []}), []
+    codes, keys, amounts = log.types.codes[counted] + 1, log.types.keys, log.timeline.amounts
+    events = np.bincount(codes, minlength=len(keys) + 1)[1:]
+    priced: Floats = np.zeros(len(keys))
+    if amounts is not None:
+        priced = sums_by(codes, np.abs(amounts[:-1][counted]), len(keys) + 1)[1:]
+    commonest = sorted(np.flatnonzero(events), key=lambda code: (-events[code], keys[code]))
+    chosen: dict[str, str] = {}
+    for code in commonest:
+        chosen.setdefault(_type_key(keys[code]), keys[code])
+        if len(chosen) > MOST_TYPES:
+            break
+    types, notes = sorted(list(chosen.values())[:MOST_TYPES]), []
+    if len(chosen) > MOST_TYPES:
+        message = (
+            f"'{recipe.type_column}' has {len(commonest):,} values. The {MOST_TYPES} commonest "
+            "have columns of their own. For a rarer one, list the log twice, once with `where`."
+        )
+        notes.append(Note(code="rare_event_types", message=message))
+    with_amounts = [key for key in types if priced[keys.index(key)]]
+    # The amounts of a lone type are those of all events.
+    update = {"types": types, "types_with_amounts": with_amounts if with_amounts[1:] else []}
+    return recipe.model_copy(update=update), notes

@@ -1,0 +1,102 @@
+"""Finding the same lead, account or product in two exports.
+
+An id must be the same to the letter, though a spreadsheet may have added `.0`. A name is matched
+as people type it: `GTXPro` is `GTX Pro`.
+"""
+
+import numpy as np
+import polars as pl
+
+from app.engine.stats.arrays import Integers
+from app.engine.tables.casting import category_keys
+from app.engine.tables.names import is_id
+from app.engine.tables.values import BLANK_MARKS, WRAPPED
+
+UNMATCHED = -1
+
+# Three zeros could be a thousand.
+_WHOLE_AS_DECIMAL = r"^(-?[0-9]+)[.,]00?$"
+_ADDRESS = r"^[^@\s]+@[^@\s]+$"
+_CODE = r"^\S*[0-9]\S*$"
+_GAP = r"[\s\-_.,'/]"
+# 1-23 is not 12-3, so a gap between digits stays, as a mark that no cell has.
+_GAP_IN_DIGITS = rf"([0-9]){_GAP}+([0-9])"
+# So many cells show whether a column holds codes.
+_SAMPLE = 1000
+
+
+class Keys:
+    """The distinct keys of one column. `codes` numbers its rows' keys, from 0 to `size`.
+
+    `column_names` are those of the columns that will be matched. Codes such as `aB12` that are
+    not named as ids are told apart exactly, but may be found by another spelling if they
+    `are_ids` of no lead and only one fits.
+    """
+
+    def __init__(self, cells: pl.Series, *column_names: str, are_ids: bool = False) -> None:
+        cells = cells.cast(pl.String)
+        self._spellings = cells.drop_nulls().unique(maintain_order=True)
+        sample = self._spellings.head(_SAMPLE).str.strip_chars()
+        are_codes, are_addresses = (
+            2 * sample.str.contains(form).sum() > len(sample) for form in (_CODE, _ADDRESS)
+        )
+        named = any(map(is_id, column_names)) or are_addresses
+        self._exact = named or are_codes
+        self._may_be_respelt = are_codes and not named and not are_ids
+        keys = self._keys_of(self._spellings)
+        first = keys.is_first_distinct() & keys.is_not_null()
+        self._keys = keys.filter(first)
+        self._spelling_codes = _places(keys, self._keys)
+        self.labels = self._keys if self._exact else self._spellings.filter(first).str.strip_chars()
+        self.size = len(self._keys)
+        self.codes = self.find(cells)
+
+    def find(self, cells: pl.Series) -> Integers:
+        """Each cell's code, or `UNMATCHED`."""
+        cells = cells.cast(pl.String)
+        # Nearly all are spelt as here, and only the others' distinct spellings need any work.
+        places = _places(cells, self._spellings)
+        codes: Integers = np.append(self._spelling_codes, np.int32(UNMATCHED))[places]
+        if len(rest := np.flatnonzero(places == UNMATCHED)):
+            others = cells.gather(rest)
+            distinct = others.drop_nulls().unique()
+            codes[rest] = np.append(self._respelt(distinct), UNMATCHED)[_places(others, distinct)]
+        return codes
+
+    def _respelt(self, spellings: pl.Series) -> Integers:
+        codes = _places(self._keys_of(spellings), self._keys)
+        if not self._may_be_respelt:
+            return codes
+        own = _as_typed(self._keys)
+        unique = own.is_unique().arg_true().to_numpy().astype(np.int32)
+        nearest = np.append(unique, UNMATCHED)[_places(_as_typed(spellings), own.gather(unique))]
+        return np.where(codes == UNMATCHED, nearest, codes)
+
+    def _keys_of(self, spellings: pl.Series) -> pl.Series:
+        return _as_id(spellings) if self._exact else _as_typed(spellings)
+
+
+def _bare(spellings: pl.Series) -> pl.Series:
+    unwrapped = spellings.str.strip_chars().str.replace(WRAPPED, "${1}${2}")
+    return unwrapped.str.replace(_WHOLE_AS_DECIMAL, "${1}")
+
+
+def _as_id(spellings: pl.Series) -> pl.Series:
+    ids = _bare(spellings)
+    lower = ids.str.to_lowercase()
+    ids = lower.zip_with(ids.str.contains(_ADDRESS), ids)
+    return ids.set(lower.is_in(list(BLANK_MARKS)), None)
+
+
+def _as_typed(spellings: pl.Series) -> pl.Series:
+    keys = category_keys(_bare(spellings))
+    for _ in range(2):  # Matches cannot overlap, as those of 1-2-3 would.
+        keys = keys.str.replace_all(_GAP_IN_DIGITS, "${1}\0${2}")
+    keys = keys.str.replace_all(_GAP, "")
+    return keys.set((keys == "").fill_null(False), None)
+
+
+def _places(cells: pl.Series, distinct: pl.Series) -> Integers:
+    known = pl.DataFrame({"key": distinct}).with_row_index("place")
+    found = pl.DataFrame({"key": cells}).join(known, on="key", how="left", maintain_order="left")
+    return found["place"].cast(pl.Int32).fill_null(UNMATCHED).to_numpy(writable=True)

@@ -1,0 +1,114 @@
+"""What a user can ask of a combination."""
+
+from datetime import date
+from typing import Annotated, Literal, Self, TypeAlias
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from app.engine.tables.filters import Condition
+
+Name: TypeAlias = Annotated[str, Field(min_length=1, max_length=1000, pattern=r"^[^\x00]*$")]
+# Becomes part of a column's name.
+Label: TypeAlias = Annotated[str, Field(max_length=100, pattern=r"^[^\s\x00]([^\x00]*[^\s\x00])?$")]
+Where: TypeAlias = Annotated[list[Condition], Field(max_length=100, fail_fast=True)]
+# Ten years, as nothing in a CRM takes longer.
+Days: TypeAlias = Annotated[int, Field(le=3660)]
+# Five years of months.
+Dates: TypeAlias = Annotated[list[date], Field(min_length=1, max_length=60, fail_fast=True)]
+
+_ITS_ID = "The column that says whose row it is. Omitted: the top-level `id_column`."
+
+
+class Options(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+
+class Join(Options):
+    """Attributes from a table with a row for each account, product or the like."""
+
+    dataset_id: Name = Field(description="The table with the attributes.")
+    key: Name | None = Field(None, description="Its column to match on. Needed, unless by `like`.")
+    own_key: Name | None = Field(
+        None, description="The leads' column to match on. Omitted: it has the same name as `key`."
+    )
+
+
+class Events(Options):
+    """A log with a row for each thing that a lead did."""
+
+    dataset_id: Name = Field(description="The log.")
+    time_column: Name | None = Field(
+        None, description="When each event happened. Needed, unless by `like`."
+    )
+    id_column: Name | None = Field(None, description=_ITS_ID)
+    type_column: Name | None = Field(None, description="The kind of event, to count each apart.")
+    amount_column: Name | None = Field(None, description="A number to add up, such as a price.")
+    where: Where = Field([], description="Count only events that pass these.")
+    name: Label | None = Field(
+        None, description="What to call its rows in the columns' names, such as `orders`."
+    )
+
+
+class Outcome(Options):
+    """A yes or no for each lead, from whether it appears in a file."""
+
+    name: Label = Field(description="The name of the new column. Train with it as `target`.")
+    dataset_id: Name = Field(description="Won deals, orders or the log itself.")
+    id_column: Name | None = Field(None, description=_ITS_ID)
+    time_column: Name | None = Field(
+        None, description="When each row happened. Omitted: it is found for you."
+    )
+    where: Where = Field([], description="Count only rows that pass these.")
+    within_days: Days | None = Field(
+        None, ge=1, description="Count only so many days from the cut-off. Omitted: all later days."
+    )
+    when: Literal["present", "absent"] = Field(
+        "present", description="Yes means that the lead appears, or that it does not: churn."
+    )
+    repeats: bool | None = Field(
+        None,
+        description="Whether it can come again, as an order does. If not, leads who had it before "
+        "their cut-off are left out. Omitted: the file shows it.",
+    )
+
+
+class Combination(Options):
+    dataset_id: Name | None = Field(
+        None, description="One row a lead or customer. Omitted: everybody in the `events`."
+    )
+    id_column: Name | None = Field(None, description="The lead's id. Needed, unless by `like`.")
+    joins: list[Join] = Field(
+        [], max_length=20, description="Tables of attributes. One may use a key of an earlier one."
+    )
+    events: list[Events] = Field([], max_length=5, description="Logs of what the leads did.")
+    as_of: date | Dates | None = Field(
+        None,
+        description="The cut-off, or several: only events before that day count. Omitted: the day "
+        "after the exports end, which is right for scoring and not for training.",
+    )
+    start_column: Name | None = Field(
+        None, description="When each lead came in. Omitted: it is found for you."
+    )
+    after_days: Days | None = Field(
+        None, ge=0, description="In place of `as_of`: so many days after each lead came in."
+    )
+    active_days: Days | None = Field(
+        None, ge=1, description="Keep only leads with an event in so many days before the cut-off."
+    )
+    outcome: Outcome | None = None
+    like: Name | None = Field(
+        None,
+        description="An earlier combined data set, whose columns to build again. Fields given here "
+        "replace its own. Its `outcome` is never carried over.",
+    )
+
+    @model_validator(mode="after")
+    def _one_kind_of_cut_off(self) -> Self:
+        if self.as_of is not None and self.after_days is not None:
+            raise ValueError("give either `as_of` or `after_days`")
+        return self
+
+    @property
+    def source_ids(self) -> list[str]:
+        parts = [self, *self.joins, *self.events, self.outcome]
+        return list(dict.fromkeys(part.dataset_id for part in parts if part and part.dataset_id))
