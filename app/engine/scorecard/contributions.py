@@ -5,16 +5,22 @@ at their average. Each factor is split into its value there and a departure, `φ
 the terms are multiplied out. A product of departures is shared equally by its columns, which gives
 each column its Shapley value. A level that was never seen departs by zero, so it scores as the
 average lead does.
+
+A column's effect is what the score would lose if that column alone were typical. It counts the
+whole of each product that the column is in, so effects do not add up to the score.
 """
 
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import compress, product
 from typing import Any
 
 import numpy as np
 
 from app.engine.features.encodings import Filled
+from app.engine.features.frame import Values
 from app.engine.features.recipe import Basis, Encoded, Recipe, basis, tensor
 from app.engine.features.squares import Squares
 from app.engine.features.terms import Factor, Term
@@ -29,10 +35,28 @@ class Piece:
     table: Floats
     owners: tuple[str, ...]
 
+    @property
+    def whole_table(self) -> Floats:
+        return self.table * len(self.owners)
+
+    @property
+    def others_shares(self) -> dict[str, int]:
+        """For each owner that shares the piece, how many shares the others have."""
+        others = {owner: len(self.owners) - self.owners.count(owner) for owner in self.owners}
+        return {owner: shares for owner, shares in others.items() if shares}
+
+    def at(self, departures: Mapping[Factor, Basis]) -> Any:
+        """One owner's share, for each row."""
+        flat, value = self.table.ravel(), None
+        for place, weight in tensor([departures[each] for each in self.factors], self.table.shape):
+            entry = flat.take(place) if weight is None else flat.take(place) * weight
+            value = entry if value is None else value + entry
+        return value
+
 
 class Contributions:
     def __init__(self, recipe: Recipe, coefficients: Floats, squares: Squares) -> None:
-        self.recipe = recipe
+        self.recipe, self._squares = recipe, squares
         self.columns = squares.without_squares(recipe.encodings)
         self.centres = {factor: self._centre(factor) for term in recipe.terms for factor in term}
         tables: dict[Term, Floats] = defaultdict(lambda: np.zeros(()))
@@ -51,17 +75,47 @@ class Contributions:
 
     def by_column(self, encoded: Encoded, rows: int) -> Floats:
         """A row of contributions for each of `columns`."""
+        return self._add_pieces(encoded, rows, None)
+
+    def with_effects(self, encoded: Encoded, rows: int) -> tuple[Floats, Floats]:
+        """A row of contributions for each of `columns`, and a row of effects."""
+        if not any(piece.others_shares for piece in self.pieces):
+            return (by_column := self.by_column(encoded, rows)), by_column
+        effects = np.zeros((len(self.columns), rows))
+        by_column = self._add_pieces(encoded, rows, dict(zip(self.columns, effects, strict=True)))
+        effects += by_column
+        return by_column, effects
+
+    def alone(self, column: str, values: Values) -> Floats:
+        """The effect of these values on a lead whose other columns are typical."""
+        own = self.recipe.encodings[column].encode(values)
+        encoded = self._squares.follow({column: own})
+        effects = np.zeros(len(own.values if isinstance(own, Filled) else own))
+        for piece in self._unshared_pieces[column]:
+            departures = {factor: self._departure(factor, encoded) for factor in piece.factors}
+            effects += piece.at(departures) * len(piece.owners)
+        return effects
+
+    @cached_property
+    def _unshared_pieces(self) -> dict[str, list[Piece]]:
+        by_owner = defaultdict(list)
+        for piece in self.pieces:
+            if not piece.others_shares:
+                by_owner[piece.owners[0]].append(piece)
+        return by_owner
+
+    def _add_pieces(self, encoded: Encoded, rows: int, others: dict[str, Floats] | None) -> Floats:
+        """`others` receives, for each column, the shares that went to its partners."""
         result = np.zeros((len(self.columns), rows))
         totals = dict(zip(self.columns, result, strict=True))
         departures = {factor: self._departure(factor, encoded) for factor in self.centres}
         for piece in self.pieces:
-            flat, bases = piece.table.ravel(), [departures[factor] for factor in piece.factors]
-            value: Any = None
-            for place, weight in tensor(bases, piece.table.shape):
-                entry = flat.take(place) if weight is None else flat.take(place) * weight
-                value = entry if value is None else value + entry
+            value = piece.at(departures)
             for owner in piece.owners:
                 totals[owner] += value
+            if others:
+                for owner, shares in piece.others_shares.items():
+                    others[owner] += value * shares
         return result
 
     def total(self, by_column: Floats) -> Floats:
@@ -78,7 +132,12 @@ class Contributions:
     def _centre(self, factor: Factor) -> Floats:
         if factor.shape == "levels":
             return np.array(self.recipe.category(factor.column).shares)
-        typical = Filled(np.array([self.recipe.number(factor.column).typical]), np.array([False]))
+        # The typical lead's square is that of its own value, whatever the squares' median.
+        owner = self._squares.owner(factor.column)
+        own = Filled(np.array([self.recipe.number(owner).typical]), np.array([False]))
+        typical = self._squares.follow({owner: own})[factor.column]
+        if owner != factor.column:
+            typical = self.recipe.number(factor.column).encode(typical.values)
         centre = np.zeros(self.recipe.size(factor))
         for place, weight in basis(factor, typical):
             centre[place] += weight[0]

@@ -5,15 +5,16 @@ It adds the same pieces in the same order as the back end for tables, so both gi
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from app.engine.features.encodings import CategoryEncoding
 from app.engine.features.recipe import Basis, tensor
 from app.engine.features.terms import Factor
-from app.engine.scorecard import wording
 from app.engine.scorecard.lead_reading import LeadReader, LeadValues
+from app.engine.scorecard.lead_reasons import lead_reasons
+from app.engine.scorecard.reasons import reasons_by_equation
 from app.engine.scorecard.scorecard import (
     INVERSE_MILLS,
     MAIN,
@@ -28,15 +29,22 @@ from app.engine.stats.links import inverse_mills
 from app.errors import Note
 
 
+class _Scored(NamedTuple):
+    """`x·b`, and each column's effect on it. A last 0 stands for any column that is not read."""
+
+    score: float
+    effects: list[float]
+
+
 class LeadScorer:
     def __init__(self, model: Scorecard) -> None:
         self.reader = LeadReader(model)
         self._model, self._mean = model, model.link.mean
         self._ranks, self._value_name = model.ranks, model.value_name
         self._grades, self._standing_notes = model.grades, model.standing_notes
+        self._reasons = reasons_by_equation(model)
         self._equations = {
-            name: _Equation(each, model.lines(each), model.gives_reason(each))
-            for name, each in model.equations.items()
+            name: _Equation(each, model.lines(each)) for name, each in model.equations.items()
         }
 
     def score(self, lead: Mapping[str, Any]) -> dict[str, Any]:
@@ -47,12 +55,16 @@ class LeadScorer:
     def score_values(self, values: LeadValues) -> dict[str, Any]:
         model, notes = self._model, [*self._standing_notes]
         segment = model.segment_of(values[model.segment_by]) if model.segment_by else None
-        score, reasons = self._equations[segment.equation if segment else MAIN].score(values, notes)
+        name = segment.equation if segment else MAIN
+        score, effects = scored = self._equations[name].score(values, notes)
         answer: dict[str, Any] = {self._value_name: float(self._mean(score))}
-        ranked = score
         if model.treatments:
-            ranked, treatment, reasons = self._best_arm(model.treatments, score, values, notes)
+            ranked, treatment, reasons = self._best_arm(model.treatments, scored, values, notes)
             answer["uplift"], answer["treatment"] = ranked, treatment
+        else:
+            ranked, why = score, self._reasons[name]
+            sizes = why.sizes(score, np.array([effects[place] for place in why.places]))
+            reasons = lead_reasons(why, sizes.tolist(), values)
         answer["percentile"], grade = rank_between(
             bisect_left(self._ranks, ranked), bisect_right(self._ranks, ranked)
         )
@@ -64,23 +76,27 @@ class LeadScorer:
                 notes.append(Note(code="pooled_model", message=message, column=model.segment_by))
         for field, equation in model.follow_ups.items():
             inputs = {**values, INVERSE_MILLS: float(inverse_mills(np.array(score)))}
-            answer[field], _ = self._further(equation, inputs, notes)
+            answer[field] = self._further(equation, inputs, notes).score
         return answer
 
     def _best_arm(
-        self, treatments: Treatments, score: float, values: LeadValues, notes: list[Note]
+        self, treatments: Treatments, main: _Scored, values: LeadValues, notes: list[Note]
     ) -> tuple[float, str, list[str]]:
         """Its uplift, its name and its reasons."""
         arms = []
         for arm, equation in zip(treatments.arms, treatments.equations, strict=True):
-            added, reasons = self._further(equation, values, notes)
-            uplift = self._model.uplift(self._mean(score + added), self._mean(score))
-            arms.append((float(uplift), arm, reasons))
-        return max(arms, key=lambda arm: arm[0])
+            added = self._further(equation, values, notes)
+            treated, untreated = self._mean(main.score + added.score), self._mean(main.score)
+            arms.append((float(self._model.uplift(treated, untreated)), arm, equation, added))
+        uplift, arm, equation, added = max(arms, key=lambda arm: arm[0])
+        why = self._reasons[equation]
+        on_main = np.take(main.effects, why.main_places)
+        sizes = why.uplift_sizes(
+            main.score, on_main, added.score, np.take(added.effects, why.places)
+        )
+        return uplift, arm, lead_reasons(why, sizes.tolist(), values)
 
-    def _further(
-        self, equation: str, values: LeadValues, notes: list[Note]
-    ) -> tuple[float, list[str]]:
+    def _further(self, equation: str, values: LeadValues, notes: list[Note]) -> _Scored:
         """By an equation after the first, which repeats none of its notes."""
         own: list[Note] = []
         scored = self._equations[equation].score(values, own)
@@ -91,17 +107,13 @@ class LeadScorer:
 class _Equation:
     """An equation unpacked into lists and tuples, which Python reads fastest."""
 
-    def __init__(
-        self, equation: Equation, lines: Mapping[str, Line], gives_reason: list[bool]
-    ) -> None:
+    def __init__(self, equation: Equation, lines: Mapping[str, Line]) -> None:
         parts, encodings = equation.contributions, equation.recipe.encodings
         self._base = parts.base
         self._names = list(dict.fromkeys([*parts.columns, *encodings]))
         self._owners = len(parts.columns)
         self._lines = [lines.get(name) for name in self._names]
         self._encodings = [encodings[name] for name in self._names]
-        self._phrases = [line.reasons if line else [] for line in self._lines]
-        self._silent = [index for index, gives in enumerate(gives_reason) if not gives]
         place = {name: index for index, name in enumerate(self._names)}
         # A column's first piece, if it is a straight line or a table of levels, is added as the
         # column is read. The other pieces follow in their order.
@@ -115,7 +127,8 @@ class _Equation:
                 first[name] = table, float(parts.centres[piece.factors[0]][0])
             else:
                 owners = [place[owner] for owner in piece.owners]
-                self._pieces.append((piece.factors, piece.table.shape, table, owners))
+                others = [(place[owner], n) for owner, n in piece.others_shares.items()]
+                self._pieces.append((piece.factors, piece.table.shape, table, owners, others))
             started.update(piece.owners)
         factors = dict.fromkeys(factor for factors, *_ in self._pieces for factor in factors)
         self._factors = [(f, place[f.column], float(parts.centres[f][0])) for f in factors]
@@ -130,8 +143,7 @@ class _Equation:
                 (slope,), centre = first.get(name, ([0.0], 0.0))
                 self._numbers.append((index, name, *each.usual_range, slope, centre))
 
-    def score(self, values: LeadValues, notes: list[Note]) -> tuple[float, list[str]]:
-        """`x·b` and the strongest reasons."""
+    def score(self, values: LeadValues, notes: list[Note]) -> _Scored:
         encoded: list[Any] = [0] * len(self._names)
         totals = [0.0] * len(encoded)
         for index, name, codes, table in self._categories:
@@ -146,29 +158,26 @@ class _Equation:
             if value is None or not low <= value <= high:
                 value = self._unusual(index, value, notes)
             encoded[index], totals[index] = value, slope * (value - centre)
-        if self._steps:
-            self._add_pieces(values, encoded, totals)
+        others = self._add_pieces(values, encoded, totals) if self._steps else {}
         del totals[self._owners :]
         score = self._base
         for total in totals:
             score += total
-        strengths, reasons = list(map(abs, totals)), []
-        for index in self._silent:
-            strengths[index] = 0.0
-        for strength in sorted(strengths, reverse=True)[: wording.REASONS]:
-            if strength > 0:
-                index = strengths.index(strength)
-                strengths[index] = 0.0
-                state = self._state(index, encoded[index], values)
-                reasons.append(self._phrases[index][2 * state + (totals[index] > 0)])
-        return score, reasons
+        for index, shares in others.items():
+            totals[index] += shares
+        totals.append(0.0)
+        return _Scored(score, totals)
 
-    def _add_pieces(self, values: LeadValues, encoded: list[Any], totals: list[float]) -> None:
+    def _add_pieces(
+        self, values: LeadValues, encoded: list[Any], totals: list[float]
+    ) -> dict[int, float]:
+        """Gives, for each column in a pair, the shares that went to its partners."""
+        to_others: dict[int, float] = {}
         bases = [
             _departure(factor, encoded[index], centre, blank=values[factor.column] is None)
             for factor, index, centre in self._factors
         ]
-        for factors, shape, table, owners in self._steps:
+        for factors, shape, table, owners, others in self._steps:
             value = 0.0
             entries = (
                 bases[factors[0]] if len(shape) == 1 else tensor([bases[f] for f in factors], shape)
@@ -177,16 +186,9 @@ class _Equation:
                 value += table[place] if weight is None else table[place] * weight
             for owner in owners:
                 totals[owner] += value
-
-    def _state(self, index: int, value: Any, values: LeadValues) -> int:
-        encoding = self._encodings[index]
-        if encoding.kind == "category":
-            return int(value)
-        if values[self._names[index]] is None:
-            return wording.BLANK
-        if value == encoding.typical:
-            return wording.TYPICAL
-        return wording.ABOVE if value > encoding.typical else wording.BELOW
+            for owner, shares in others:
+                to_others[owner] = to_others.get(owner, 0.0) + value * shares
+        return to_others
 
     def _unusual(self, index: int, value: Any, notes: list[Note]) -> Any:
         """The code or number for a value that is blank, unseen or out of range."""

@@ -1,7 +1,7 @@
 """The one description of fitted equations, from which a lead, a table and the reasons all come.
 
 An equation is a base plus a table for each column or pair (`contributions`). Its `Line`s say
-what to tell the user about each column. A back end only walks through these.
+what to note about each column. A back end only walks through these.
 """
 
 from collections.abc import Iterator, Mapping
@@ -16,7 +16,7 @@ from app.engine.features.recipe import Recipe
 from app.engine.features.squares import Squares
 from app.engine.scorecard.contributions import Contributions
 from app.engine.scorecard.spread import Spread
-from app.engine.scorecard.wording import MOVES_THE_SCORE, MOVES_THE_UPLIFT, NOT_RELIABLE, Line
+from app.engine.scorecard.wording import NOT_RELIABLE, Line
 from app.engine.stats.arrays import Floats, Integers
 from app.engine.stats.links import LINKS, Kind, Link
 from app.engine.stats.threads import in_parallel
@@ -155,12 +155,7 @@ class Scorecard(BaseModel, frozen=True):
     def lines(self, equation: Equation) -> dict[str, Line]:
         """One for each of the lead's own columns that the equation reads."""
         sources, encodings = self.sources, equation.recipe.encodings.items()
-        moves = (
-            MOVES_THE_UPLIFT[:: self.treatments.direction] if self.treatments else MOVES_THE_SCORE
-        )
-        return {
-            name: Line(sources[name], each, moves) for name, each in encodings if name in sources
-        }
+        return {name: Line(sources[name], each) for name, each in encodings if name in sources}
 
     def gives_reason(self, equation: Equation) -> list[bool]:
         """For each of the equation's contributions."""

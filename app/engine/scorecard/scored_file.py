@@ -9,7 +9,8 @@ from app.engine.scorecard.table_scores import score_table
 from app.engine.tables.table import Table
 
 
-def with_scores(model: Scorecard, table: Table) -> pl.DataFrame:
+def with_scores(model: Scorecard, table: Table, version: str | None = None) -> pl.DataFrame:
+    """`version` is the model's reference, such as `leads@3`."""
     scores = score_table(model, table)
     added: dict[str, Any] = {
         model.value_name: scores.values,
@@ -22,6 +23,7 @@ def with_scores(model: Scorecard, table: Table) -> pl.DataFrame:
         "notes": scores.notes,
         "segment": scores.segments,
         **scores.follow_ups,
+        "grade_meaning": scores.grade_meanings,
     }
     scored = pl.DataFrame(
         {f"leadlift_{name}": values for name, values in added.items() if values is not None}
@@ -30,5 +32,7 @@ def with_scores(model: Scorecard, table: Table) -> pl.DataFrame:
     if why_not.is_not_null().any():
         scored = scored.select(pl.when(why_not.is_null()).then(pl.all()).name.keep())
         scored = scored.with_columns(why_not.fill_null(scores.errors).alias("leadlift_error"))
+    if version:
+        scored = scored.with_columns(leadlift_version=pl.lit(version))
     # Scores from an earlier run are replaced where they stand.
     return table.frame().with_columns(scored.get_columns())

@@ -1,22 +1,25 @@
 """The scorecard's back end for the rows of a table."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from app.engine.features.encodings import Filled
 from app.engine.features.frame import Frame, Source, Values, is_blank, read_column
-from app.engine.features.recipe import Encoded
 from app.engine.scorecard import wording
+from app.engine.scorecard.grades import grade_meanings
+from app.engine.scorecard.reasons import Reasons, reasons_by_equation
 from app.engine.scorecard.scorecard import (
     CHUNK_ROWS,
     INVERSE_MILLS,
+    MAIN,
     Equation,
     Scorecard,
     rank_between,
 )
+from app.engine.scorecard.table_reasons import table_reasons
 from app.engine.scorecard.wording import Line
 from app.engine.stats.arrays import Floats, Integers, Mask
 from app.engine.stats.links import inverse_mills
@@ -44,6 +47,7 @@ class Scores:
     values: Floats
     percentiles: Floats
     grades: pl.Series
+    grade_meanings: pl.Series
     reasons: pl.Series
     notes: pl.Series
     errors: pl.Series
@@ -51,6 +55,13 @@ class Scores:
     follow_ups: dict[str, Floats]
     uplifts: Floats | None
     treatments: pl.Series | None
+
+
+class _Scored(NamedTuple):
+    """Each row's `x·b`, and a row of effects on it for each column, if reasons are wanted."""
+
+    scores: Floats
+    effects: Floats | None
 
 
 def read_leads(model: Scorecard, table: Table, optional: Collection[str] = ()) -> Leads:
@@ -80,14 +91,22 @@ def score_table(
     """`arms` says which treatment each row gets, if it is not the one with the highest uplift."""
     leads = read_leads(model, table)
     frame, failed, ranks = leads.frame, leads.failed, np.array(model.ranks)
+    why = reasons_by_equation(model) if reasons else {}
+    meanings = pl.Series(grade_meanings(model))
+    equation_of = {segment.label: segment.equation for segment in model.segments.values()}
 
     def score(start: int) -> pl.DataFrame:
         chunk, parts = frame.slice(start, CHUNK_ROWS), []
         for label, equation, rows, part in model.routes(chunk):
-            scored = _score_part(model, equation, part, explain=reasons)
+            main = _scored(equation, part, explain=reasons)
+            scored = _score_part(model, equation, part, main.scores, explain=reasons)
             if model.treatments:
                 given = None if arms is None else arms[start : start + CHUNK_ROWS]
-                scored = _with_uplift(model, part, scored, given, explain=reasons)
+                scored = scored.with_columns(**_uplifts(model, part, main, given, why))
+            elif main.effects is not None:
+                own = why[MAIN if equation is model.main else equation_of[label]]
+                sizes = own.sizes(main.scores, main.effects[own.places])
+                scored = scored.with_columns(reasons=table_reasons(own, sizes, part))
             parts.append(
                 scored.with_columns(row=np.arange(chunk.rows)[rows], segment=pl.lit(label))
             )
@@ -99,6 +118,7 @@ def score_table(
             value=model.link.mean(scores),
             percentile=percentiles,
             grade=pl.Series(list(model.grades)).gather(grades),
+            grade_meaning=meanings.gather(grades),
         )
 
     scored = pl.concat(in_parallel(score, range(0, max(table.rows, 1), CHUNK_ROWS)))
@@ -109,6 +129,7 @@ def score_table(
         values=scored["value"].to_numpy(writable=True),
         percentiles=scored["percentile"].to_numpy(),
         grades=scored["grade"],
+        grade_meanings=scored["grade_meaning"],
         reasons=scored["reasons"],
         notes=scored["notes"],
         errors=leads.errors,
@@ -127,11 +148,20 @@ def _ranks_under(ranks: Floats, scores: Floats) -> tuple[Integers, Integers]:
     )
 
 
+def _scored(equation: Equation, frame: Frame, *, explain: bool) -> _Scored:
+    if not frame.rows:
+        return _Scored(np.zeros(0), None)
+    parts, encoded = equation.contributions, equation.recipe.encode(frame)
+    if not explain:
+        return _Scored(parts.total(parts.by_column(encoded, frame.rows)), None)
+    by_column, effects = parts.with_effects(encoded, frame.rows)
+    return _Scored(parts.total(by_column), effects)
+
+
 def _score_part(
-    model: Scorecard, equation: Equation, frame: Frame, *, explain: bool
+    model: Scorecard, equation: Equation, frame: Frame, scores: Floats, *, explain: bool
 ) -> pl.DataFrame:
-    scores, reasons = _explained(model, equation, frame, explain=explain and not model.treatments)
-    notes = pl.repeat(None, frame.rows, dtype=pl.String, eager=True)
+    reasons = notes = pl.repeat(None, frame.rows, dtype=pl.String, eager=True)
     following = {field: model.equations[name] for field, name in model.follow_ups.items()}
     if explain and frame.rows:
         read = (equation, *following.values(), *model.arm_equations)
@@ -144,60 +174,30 @@ def _score_part(
     return pl.DataFrame(scored)
 
 
-def _explained(
-    model: Scorecard, equation: Equation, frame: Frame, *, explain: bool
-) -> tuple[Floats, pl.Series]:
-    """Each row's `x·b`, and its reasons."""
-    reasons = pl.repeat(None, frame.rows, dtype=pl.String, eager=True)
-    if not frame.rows:
-        return np.zeros(0), reasons
-    encoded = equation.recipe.encode(frame)
-    by_column = equation.contributions.by_column(encoded, frame.rows)
-    if explain and len(by_column):
-        telling = by_column * np.array(model.gives_reason(equation))[:, None]
-        reasons = _reasons(equation, model.lines(equation), encoded, telling)
-    return equation.contributions.total(by_column), reasons
-
-
-def _with_uplift(
-    model: Scorecard, frame: Frame, scored: pl.DataFrame, arms: Integers | None, *, explain: bool
-) -> pl.DataFrame:
+def _uplifts(
+    model: Scorecard, frame: Frame, main: _Scored, arms: Integers | None, why: Mapping[str, Reasons]
+) -> dict[str, pl.Series]:
+    """Each row's uplift, its treatment and its reasons."""
     assert model.treatments is not None
-    by_arm = [_explained(model, each, frame, explain=explain) for each in model.arm_equations]
-    scores, rows = scored["score"].to_numpy(), np.arange(frame.rows)
-    treated = model.link.mean(scores + np.array([added for added, _ in by_arm]))
-    uplifts = model.uplift(treated, model.link.mean(scores))
+    by_arm = [_scored(each, frame, explain=bool(why)) for each in model.arm_equations]
+    treated = model.link.mean(main.scores + np.array([added.scores for added in by_arm]))
+    uplifts = model.uplift(treated, model.link.mean(main.scores))
     arms = uplifts.argmax(axis=0) if arms is None else arms
-    return scored.with_columns(
-        uplift=uplifts[arms, rows],
-        treatment=pl.Series(model.treatments.arms).gather(arms),
-        reasons=pl.concat([reasons for _, reasons in by_arm]).gather(arms * frame.rows + rows),
-    )
-
-
-def _reasons(
-    equation: Equation, lines: dict[str, Line], encoded: Encoded, by_column: Floats
-) -> pl.Series:
-    phrases: list[str | None] = [None]
-    choices = np.empty(by_column.shape, np.int32)
-    for choice, name, contribution in zip(
-        choices, equation.contributions.columns, by_column, strict=True
-    ):
-        state = encoded[name]
-        if isinstance(state, Filled):
-            typical = equation.recipe.number(name).typical
-            at_typical = wording.TYPICAL * (state.values == typical).view(np.int8)
-            state = (state.values > typical).view(np.int8) + at_typical + state.blank
-        choice[:] = 2 * state + (contribution > 0)
-        choice += len(phrases)
-        phrases += lines[name].reasons
-    texts, strengths = pl.Series(phrases, dtype=pl.String), np.abs(by_column.T, order="C")
-    rows, strongest = np.arange(len(strengths)), []
-    for _ in range(wording.REASONS):
-        column = strengths.argmax(axis=1)
-        strongest.append(texts.gather(choices[column, rows] * (strengths[rows, column] > 0)))
-        strengths[rows, column] = 0
-    return _joined(strongest, "; ")
+    reasons = pl.repeat(None, frame.rows, dtype=pl.String, eager=True)
+    for arm, (name, added) in enumerate(zip(model.treatments.equations, by_arm, strict=True)):
+        rows = np.flatnonzero(arms == arm)
+        if main.effects is not None and added.effects is not None and len(rows):
+            own = why[name]
+            # The last row stands for a column that the main equation lacks.
+            on_main = np.vstack([main.effects[:, rows], np.zeros(len(rows))])[own.main_places]
+            on_added = added.effects[own.places][:, rows]
+            sizes = own.uplift_sizes(main.scores[rows], on_main, added.scores[rows], on_added)
+            reasons.scatter(rows, table_reasons(own, sizes, frame.take(rows)))
+    return {
+        "uplift": pl.Series(uplifts[arms, np.arange(frame.rows)]),
+        "treatment": pl.Series(model.treatments.arms).gather(arms),
+        "reasons": reasons,
+    }
 
 
 def _notes(lines: list[Line], frame: Frame) -> list[pl.Series]:

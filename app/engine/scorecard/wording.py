@@ -1,26 +1,13 @@
-"""What a score says in words. A lone lead and a file share these, so that they read the same."""
+"""A score's notes and errors. A lone lead and a file share these, so that they read the same."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from app.engine.features.encodings import (
-    LABEL_WORDS,
-    CategoryEncoding,
-    Encoding,
-    NumberEncoding,
-)
+from app.engine.features.encodings import CategoryEncoding, Encoding, NumberEncoding
 from app.engine.features.frame import Source, Values, is_blank
 from app.engine.stats.arrays import Mask
 from app.engine.tables.table import Levels
 from app.errors import Note
-
-# As many as fit a CRM's text field, and a reader's glance.
-REASONS = 3
-# Where a number stands. A category's states are its codes.
-BELOW, ABOVE, TYPICAL, BLANK = range(4)
-# What a column does when it lowers its equation, and when it raises it.
-MOVES_THE_SCORE = ("lowers the score", "raises the score")
-MOVES_THE_UPLIFT = ("lowers the uplift", "raises the uplift")
 
 NOT_RELIABLE = Note(
     code="model_not_reliable",
@@ -62,23 +49,6 @@ class Line:
 
     source: Source
     encoding: Encoding
-    moves: Sequence[str] = MOVES_THE_SCORE
-
-    @property
-    def reasons(self) -> list[str]:
-        """Two sentences for each state of the column: it lowers the score, and it raises it."""
-        source, encoding = self.source, self.encoding
-        if isinstance(encoding, CategoryEncoding):
-            prefix = "on a " if source.type == "date" else ""
-            states = [LABEL_WORDS.get(label, prefix + label) for label in encoding.labels]
-            states.append("unknown")
-        elif encoding.kind == "boolean":
-            states = ["no", "yes", "as usual", "blank"]
-        else:
-            typical = f"the typical {plain_number(encoding.typical)}"
-            states = [f"below {typical}", f"above {typical}", f"at {typical}", "blank"]
-        subject = f"the time since {source.name}" if source.days_a_unit else source.name
-        return [f"{subject} is {state}, which {move}" for state in states for move in self.moves]
 
     @property
     def blank_note(self) -> Note:

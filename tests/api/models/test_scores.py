@@ -97,7 +97,8 @@ def test_grades_are_quarters_of_the_training_leads(scoring):
 
 def test_reasons_lead_with_what_moves_the_score_most(scoring):
     reasons = scoring.one(spend=0)["reasons"]
-    assert len(reasons) == 3 and reasons[0].startswith("spend is below") and "lowers" in reasons[0]
+    assert len(reasons) == 3 and reasons[0].startswith("spend is 0, against a typical ")
+    assert ": -" in reasons[0]
 
 
 def test_an_unseen_category_scores_as_the_average_lead(scoring):

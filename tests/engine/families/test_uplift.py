@@ -82,8 +82,9 @@ def test_grades_and_reasons_are_the_uplifts_and_both_back_ends_agree(two_offers)
     scores = score_table(trained.model, table_of(new))
     assert (np.diff(scores.percentiles[np.argsort(scores.uplifts)]) >= 0).all()
     thriftiest = int(new.thrift.argmax())
-    assert scores.reasons[thriftiest].startswith("thrift is above")
-    assert scores.reasons[thriftiest].split(";")[0].endswith("raises the uplift")
+    strongest = scores.reasons[thriftiest].split(";")[0]
+    assert strongest.startswith("thrift is ") and ": +" in strongest
+    assert strongest.endswith(f"points of uplift from {scores.treatments[thriftiest]}")
     odd = new[:30].assign(channel=["radio", "", "fair"] * 10, thrift=[1e9, 0, None] * 10)
     assert ("unseen_value", "channel") in assert_back_ends_agree(trained.model, table_of(odd))
 
