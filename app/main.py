@@ -13,6 +13,7 @@ from app.api.decisions.campaigns.routes import router as campaigns
 from app.api.decisions.targeting.routes import router as targeting
 from app.api.decisions.valuations.routes import router as valuations
 from app.api.models.explaining.routes import router as explain
+from app.api.models.exporting.routes import router as exporting
 from app.api.models.registry import Registry
 from app.api.models.routes import router as models
 from app.api.models.scoring.one_lead import ScoreOneLead
@@ -33,6 +34,7 @@ ROUTERS: list[APIRouter] = [
     datasets,
     models,
     scoring,
+    exporting,
     targeting,
     campaigns,
     valuations,

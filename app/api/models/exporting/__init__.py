@@ -1,0 +1,1 @@
+"""A model to take along: as SQL for a database, or as a table for a person."""

@@ -1,1 +1,0 @@
-"""Customers without a contract, from a log of their orders."""

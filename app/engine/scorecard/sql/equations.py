@@ -1,0 +1,109 @@
+"""An equation's `x·b` in SQL: its base, and an expression for each of its pieces."""
+
+from collections.abc import Mapping, Sequence
+from functools import reduce
+
+import numpy as np
+from sqlglot import exp
+
+from app.engine.features.terms import _JUST_SHORT, Factor
+from app.engine.scorecard.scorecard import Equation
+from app.engine.scorecard.sql.expressions import Expressions, Operand, Sql
+from app.engine.stats.arrays import Floats
+
+
+class EquationSql:
+    """`values` has a number or a key for each column, with NULL for a blank."""
+
+    def __init__(self, equation: Equation, values: Mapping[str, Sql], sql: Expressions) -> None:
+        self._recipe, self._parts = equation.recipe, equation.contributions
+        self._values, self._sql = values, sql
+
+    def score(self) -> Sql:
+        terms: list[Operand] = [self._parts.base]
+        for piece in self._parts.pieces:
+            # Levels go first and curves last, so that a row works out few of the entries.
+            axes = sorted(range(len(piece.factors)), key=lambda axis: _order(piece.factors[axis]))
+            factors = [piece.factors[axis] for axis in axes]
+            terms.append(self._entry(factors, piece.whole_table.transpose(axes)))
+        return self._sql.cast(self._sql.sum(terms), "DOUBLE")
+
+    def _entry(self, factors: Sequence[Factor], table: Floats) -> Operand:
+        """The row's entry in a table that has an axis for each factor."""
+        if not factors or not table.any():
+            return float(table.flat[0])
+        sql, (factor, *rest) = self._sql, factors
+        if factor.is_number:
+            departure = sql.minus(self._number(factor), float(self._parts.centres[factor][0]))
+            return sql.times(self._entry(rest, table[0]), departure)
+        if factor.shape == "levels":
+            return self._by_level(factor.column, [self._entry(rest, row) for row in table[:-1]])
+        if not rest:
+            return self._curve(factor, table)
+        # Each knot's weight is itself a curve: 1 at that knot, and 0 at the others.
+        weights = (self._curve(factor, heights) for heights in np.eye(len(table)))
+        return sql.sum(
+            [sql.times(w, self._entry(rest, row)) for w, row in zip(weights, table, strict=True)]
+        )
+
+    def _by_level(self, column: str, entries: list[Operand]) -> Sql:
+        sql, key, encoding = self._sql, self._values[column], self._recipe.category(column)
+        keys: dict[int, list[str]] = {}
+        for known, code in encoding.codes.items():
+            keys.setdefault(code, []).append(known)
+        # The pool of rare values is the longest to search, and so the last.
+        codes = sorted(keys, key=lambda code: len(keys[code]))
+        branches = [(sql.is_in(key, keys[code]), entries[code]) for code in codes]
+        if encoding.blank_code != encoding.average_code:
+            branches.insert(0, (sql.is_null(key), entries[encoding.blank_code]))
+        return sql.case(branches, 0)
+
+    def _curve(self, factor: Factor, heights: Floats) -> Sql:
+        """Straight between the knots, and level beyond them."""
+        sql, knots = self._sql, factor.knots
+        encoding = self._recipe.number(factor.column)
+        inside = encoding.low <= knots[0] and knots[-1] <= encoding.high and not encoding.cycle
+        value = self._filled(factor.column) if inside else self._bounded(factor.column)
+        slopes = np.diff(heights) / np.diff(knots)
+        stretches: list[tuple[float, Operand]] = [(knots[0], float(heights[0]))]
+        for start, end, height, slope in zip(knots, knots[1:], heights, slopes, strict=False):
+            if slope:
+                rise = sql.times(slope, sql.minus(value, float(start)))
+                stretches.append((end, sql.sum([height, rise]) if height else rise))
+            elif isinstance(stretches[-1][1], float):  # One level stretch runs on.
+                stretches[-1] = (end, float(height))
+            else:
+                stretches.append((end, float(height)))
+        branches = [(sql.apply(exp.LT, value, end), height) for end, height in stretches]
+        return sql.case(branches, heights[-1])
+
+    def _number(self, factor: Factor) -> Sql:
+        """As `Factor.number`."""
+        sql = self._sql
+        if factor.shape == "blank":
+            return sql.case([(sql.is_null(self._values[factor.column]), 1)], 0)
+        value = self._bounded(factor.column)
+        if factor.shape in ("log", "log1p"):
+            return sql.call("LN", value if factor.shape == "log" else sql.sum([1, value]))
+        if factor.shape == "renewal":
+            since = sql.minus(sql.call("FLOOR", sql.sum([value, _JUST_SHORT])), factor.origin)
+            in_cycle = sql.modulo(since, factor.cycle) if factor.cycle else since
+            before, during = sql.apply(exp.LT, since, 0), sql.apply(exp.LT, in_cycle, factor.width)
+            return sql.case([(before, 0), (during, 1)], 0)
+        return reduce(sql.times, [sql.minus(value, float(factor.origin))] * factor.power)
+
+    def _filled(self, column: str) -> Sql:
+        return self._sql.call("COALESCE", self._values[column], self._recipe.number(column).typical)
+
+    def _bounded(self, column: str) -> Sql:
+        """As `NumberEncoding.encode`."""
+        sql, encoding, value = self._sql, self._recipe.number(column), self._filled(column)
+        floor, ceiling = encoding.bounds
+        if encoding.cycle:
+            cycled = sql.minus(ceiling, sql.modulo(sql.minus(ceiling, value), encoding.cycle))
+            value = sql.case([(sql.apply(exp.GT, value, ceiling), cycled)], value)
+        return sql.clip(value, floor, ceiling)
+
+
+def _order(factor: Factor) -> int:
+    return {"levels": 0, "curve": 2}.get(factor.shape, 1)
