@@ -45,8 +45,21 @@ def curve(column, *knots):
     return Factor(column, "curve", knots=tuple(map(float, knots)))
 
 
+def as_table(leads):
+    """The two shared sets of leads are read only once."""
+    for shared in (past_leads, new_leads):
+        if leads is shared():
+            return _read_once(shared)
+    return table_of(leads)
+
+
+@cache
+def _read_once(shared):
+    return table_of(shared())
+
+
 def frame_of(leads, sources):
-    table = table_of(leads)
+    table = as_table(leads)
     return Frame(table.rows, {each.name: read_column(table, each)[0] for each in sources})
 
 

@@ -83,14 +83,14 @@ def test_each_kind_of_column_reads_well(column, value, words):
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_lead_has_the_same_words_alone_and_in_a_table(kind):
-    assert_back_ends_agree(every_kind()[kind], table_of(new_leads()))
+    assert_back_ends_agree(every_kind()[kind], scorecards.as_table(new_leads()))
 
 
 @pytest.mark.parametrize("kind", ["logit", "linear", "segments", "two stages"])
 def test_a_size_is_what_the_lead_would_lose_with_the_typical_value(kind):
     model, checked = every_kind()[kind], 0
     scorer, unit = LeadScorer(model), 1 if kind == "linear" else 100
-    for lead in table_of(new_leads()).frame().head(60).to_dicts():
+    for lead in scorecards.as_table(new_leads()).frame().head(60).to_dicts():
         score = scorer.score(lead)
         sizes = [abs(size(reason)) for reason in score["reasons"]]
         assert sizes == sorted(sizes, reverse=True)

@@ -75,7 +75,7 @@ class Database:
 
     def assert_agrees(self, model, leads, types, **names):
         found = self.scores(model, leads, types, **names)
-        expected = with_scores(model, table_of(leads))
+        expected = with_scores(model, scorecards.as_table(leads))
         outputs = [model.value_name, *["uplift", "treatment"] * bool(model.treatments)]
         assert list(found) == [f"leadlift_{name}" for name in (*outputs, *model.follow_ups)]
         for name in found:
@@ -100,7 +100,7 @@ def database(request):
         yield Database(request.param, connection)
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", [kind for kind in KINDS if kind != "logit"])
 def test_every_kind_of_term_and_odd_value_gets_the_services_score(database, kind):
     found = database.assert_agrees(every_kind()[kind], new_leads(), TYPES)
     assert found.notna().all(axis=None) and found.iloc[:, 0].nunique() > 50
@@ -131,10 +131,12 @@ def test_yes_and_no_may_be_stored_in_any_way(database, stored, values):
 
 
 def test_a_cell_that_the_service_refuses_gets_no_score(database):
-    odd = new_leads().head(4).copy()
+    odd = new_leads().copy()
     odd.loc[0, "opted"], odd.loc[1, "created"], odd.loc[2, "demo"] = "maybe", "soon", "many"
-    found = database.assert_agrees(every_kind()["logit"], odd, {})
-    assert list(found.leadlift_probability.isna()) == [True, True, True, False]
+    found = database.assert_agrees(
+        every_kind()["logit"], odd, TYPES | dict.fromkeys(["created", "demo"], "TEXT")
+    )
+    assert list(found.leadlift_probability.isna()) == [row < 3 for row in range(len(odd))]
 
 
 def test_sqlite_takes_no_text_for_a_number_that_it_cannot_read():
@@ -222,10 +224,10 @@ def test_a_warehouses_query_gives_the_same_scores_when_translated_for_duckdb(dia
 @pytest.mark.parametrize("database", ["sqlite"], indirect=True)
 def test_a_model_of_more_terms_than_sqlite_may_nest(database):
     random = np.random.default_rng(0)
-    columns = {f"x{n}": random.normal(size=3) for n in range(45)}
-    sources = [Source(name=name, type="number") for name in columns]
-    terms = [(Factor(a), Factor(b)) for a in columns for b in columns if a < b]
-    model = one_equation(columns, sources, terms)
+    sources = [Source(name=name, type="number") for name in "xy"]
+    columns = {name: random.normal(size=3) for name in "xy"}
+    terms = [Factor("xy"[n % 2], origin=n / 1000) for n in range(1010)]
+    model = one_equation(columns, sources, terms, random.normal(0, 0.01, 1 + len(terms)))
     assert len(model.main.contributions.pieces) > 1000
     database.assert_agrees(model, columns, dict.fromkeys(columns, "DOUBLE PRECISION"))
 

@@ -116,7 +116,7 @@ class Expressions:
         return reduce(lambda a, b: exp.DPipe(this=a, expression=b), map(self.of, texts))
 
     def character(self, code: int) -> Sql:
-        return exp.Chr(expressions=[exp.Literal.number(code)])
+        return self.call("CHAR" if self.dialect == "sqlite" else "CHR", code)
 
     def strip(self, text: Sql, characters: str, side: Literal["LEADING", "TRAILING"]) -> Sql:
         return exp.Trim(this=text, expression=self.of(characters), position=side)
