@@ -2,13 +2,16 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks import accuracy, coverage, fits, large_bodies, pipelines, serving, uplift
+from benchmarks import accuracy, coverage, fits, large_bodies, pipelines, purchases, serving, uplift
 
 BENCHMARKS = {
     "logit": fits.logit,
     "probit": fits.probit,
     "categories": fits.categories,
     "empa": fits.empa,
+    "purchases": purchases.fit,
+    "orders": purchases.train_and_value,
+    "clv": purchases.ranges,
     "train": pipelines.train,
     "file": pipelines.score_file,
     "scale": pipelines.scale,

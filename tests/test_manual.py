@@ -52,7 +52,9 @@ def test_the_walkthrough_ends_in_a_contact_list(demo_server, tmp_path):
     assert pl.read_csv(tmp_path / "scored.csv")["leadlift_probability"].null_count() == 0
 
 
-@pytest.mark.parametrize("page", ["models", "history", "explaining", "decisions", "testing"])
+@pytest.mark.parametrize(
+    "page", ["models", "history", "explaining", "decisions", "testing", "purchases"]
+)
 def test_a_pages_calls_succeed(page, demo_server, tmp_path):
     assert run_page(f"docs/{page}.md", demo_server, tmp_path)
 

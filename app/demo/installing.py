@@ -19,7 +19,7 @@ from app.api.decisions.valuations.schemas import DEMO_VALUATION, ValuationReques
 from app.api.models.schemas import TrainRequest
 from app.api.models.service import train_now
 from app.api.models.tables import NamedModel
-from app.demo import synthetic
+from app.demo import shop, synthetic
 from app.engine.tables.reading import read_records
 from app.errors import Problem
 from app.platform.runtime import Runtime
@@ -32,6 +32,7 @@ DATASETS: dict[str, tuple[str, Callable[[], pl.DataFrame]]] = {
     "demo-customers": ("Customers (synthetic)", synthetic.customers),
     "demo-outcomes": ("Outcomes of the new leads (synthetic)", synthetic.outcomes),
     "demo-test": ("A randomised test of two offers (synthetic)", synthetic.randomised_test),
+    "demo-orders": ("An order log (synthetic)", shop.orders),
 }
 MODELS: list[dict[str, Any]] = [
     {
@@ -66,6 +67,14 @@ MODELS: list[dict[str, Any]] = [
         "features": ["log(employees)", "site_visits", "requested_demo"],
         "treatment_column": "offer",
         "control": "none",
+    },
+    {
+        "name": "demo-purchases",
+        "kind": "purchases",
+        "dataset_id": "demo-orders",
+        "id_column": "customer_id",
+        "date_column": "date",
+        "amount_column": "amount",
     },
 ]
 

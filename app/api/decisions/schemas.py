@@ -12,7 +12,7 @@ class DecisionRequest(RequestBody):
     model: str
     """A model's name for its live version, or `name@3` for one version."""
     dataset_id: str
-    """The data set that holds the people, one a row."""
+    """The data set that holds the people, one a row, or their order log."""
     name: Annotated[str, Field(max_length=200)] | None = None
     """A title for lists and reports."""
     where: Annotated[list[Condition], Field(max_length=100)] | None = None

@@ -39,7 +39,7 @@ def draft(
 ) -> D:
     """Checks that the columns exist, and pins the version against a promotion meanwhile."""
     filtered = [condition.column for condition in request.where or ()]
-    for name in [*columns, *filtered, *(source.name for source in version.scorecard.columns)]:
+    for name in [*columns, *filtered, *version.needed_columns]:
         if name is not None:
             table.column(name)
     return kind(

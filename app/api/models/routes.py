@@ -32,6 +32,9 @@ async def train_model(
 
     In the answer, read `validation.verdict` first, then `study`, `left_out` and `notes`. A model's
     first ready version goes live; a later one does when you promote it.
+
+    For an order log, send `kind: purchases` with `id_column`, `date_column` and `amount_column` in
+    place of `target`, and read `backtest.verdict`.
     """
     version = await run_in_threadpool(service.start_training, runtime, request=body)
     assert version.job_id is not None

@@ -6,10 +6,9 @@ from pydantic import ConfigDict, Field, model_validator
 
 from app.api.economics import EconomicsInput
 from app.api.report_links import Reported
-from app.engine.families.family import PRICES_A_CONTACT
+from app.engine.families.family import PRICES_A_CONTACT, ModelKind
 from app.engine.families.registry import ModelFigures, ModelOptions
 from app.engine.money.economics import Economics
-from app.engine.stats.links import Kind
 from app.engine.tables.filters import Condition
 from app.platform.schemas import RequestBody
 
@@ -55,7 +54,7 @@ class TrainRequest(ModelOptions, WithEconomics):
         pattern=r"^[^\W_]([\w .-]{0,98}\w)?$",
         description="Letters, digits, spaces, `.`, `-` and `_`. A name in use gets a new version.",
     )
-    dataset_id: str = Field(description="The past prospects to learn from.")
+    dataset_id: str = Field(description="The past prospects, or the order log, to learn from.")
     new_dataset_id: str | None = Field(
         None,
         description="Leads that are waiting for a score. They show which columns are known when a "
@@ -70,6 +69,8 @@ class TrainRequest(ModelOptions, WithEconomics):
             raise ValueError(
                 f"`economics` need the chance of a win, which `{chosen}` does not give"
             )
+        if self.new_dataset_id and not self.target:
+            raise ValueError("`new_dataset_id` is for a model of leads, which has a `target`")
         if self.objective == "profit" and not (
             economics and 0 < economics.break_even_probability < 1
         ):
@@ -86,8 +87,8 @@ class VersionSummary(Reported):
     name: str = Field(description="The model's name.")
     version: int = Field(description="Counts from 1. A version never changes.")
     live: bool = Field(description="Whether the model's bare name scores with this version.")
-    kind: Kind = Field(description="`logit`, `probit` or `linear`.")
-    target: str = Field(description="The outcome that it predicts.")
+    kind: ModelKind = Field(description="`logit`, `probit`, `linear` or `purchases`.")
+    target: str | None = Field(description="The outcome that it predicts. An order log has none.")
     dataset_id: str = Field(description="The data set that it learnt from.")
     created_at: datetime = Field(description="When it was asked for.")
     auc: float | None = Field(description="How well it ranked unseen leads; see `validation`.")

@@ -156,9 +156,8 @@ def with_its_past(runtime: Runtime, version: LoadedVersion) -> TrainedVersion:
 
 def _summary(version: Version) -> VersionSummary:
     request = TrainRequest.model_validate(version.request)
-    validation = (
-        Validation.model_validate(version.figures["validation"]) if version.figures else None
-    )
+    stored = (version.figures or {}).get("validation")
+    validation = Validation.model_validate(stored) if stored else None
     return VersionSummary(
         **job_state(version.job),
         id=version.id,
@@ -166,7 +165,7 @@ def _summary(version: Version) -> VersionSummary:
         version=version.version,
         live=version.model.live_version == version.version,
         kind=request.model_kind,
-        target=request.target,
+        target=request.target or None,
         dataset_id=request.dataset_id,
         created_at=version.created_at,
         auc=validation.auc if validation else None,

@@ -35,10 +35,19 @@ class LoadedVersion:
         """The model, for a call that needs its equations."""
         if not isinstance(self.model, EquationModel):
             detail = (
-                f"'{self.name}' predicts {self.model.predicts}, and has no equation for a lead."
+                f"'{self.name}' predicts {self.model.predicts}, and has no equation for a lead. "
+                "POST /v1/valuations gives each customer's figures, and the model's `backtest` "
+                "says how well they hold."
             )
             raise Problem("wrong_model_kind", detail)
         return self.model
+
+    @property
+    def needed_columns(self) -> list[str]:
+        """Those that a data set must have for the model to read it."""
+        if isinstance(self.model, EquationModel):
+            return [source.name for source in self.model.columns]
+        return self.figures.features
 
     @cached_property
     def scorer(self) -> LeadScorer:
@@ -74,13 +83,15 @@ def read_version(session: Session, row: Version) -> LoadedVersion:
 
 def _with_coefficients(session: Session, version: Version) -> dict[str, Any]:
     assert version.recipe is not None
+    rows = session.scalars(sa.select(CoefficientRow).filter_by(version_id=version.id)).all()
+    if not rows:
+        raise LookupError("The version was deleted while it was being read.")
+    if "equations" not in version.recipe:
+        return {**version.recipe, "estimates": {row.term: row.estimate for row in rows}}
     equations: dict[str, Any] = {}
     for name, equation in version.recipe["equations"].items():
         recipe = Recipe.model_validate(equation["recipe"])
         equations[name] = {**equation, "recipe": recipe, "coefficients": [0.0] * recipe.width}
-    rows = session.scalars(sa.select(CoefficientRow).filter_by(version_id=version.id)).all()
-    if not rows:
-        raise LookupError("The version was deleted while it was being read.")
     for row in rows:
         equations[row.equation]["coefficients"][row.position] = row.estimate
     return {**version.recipe, "equations": equations}

@@ -50,7 +50,10 @@ class Version(Base):
 
 
 class CoefficientRow(Base):
-    """`equation` is `main`, `second_stage` or `segment=<value>`. A missing position is a zero."""
+    """`equation` is `main`, `second_stage`, `segment=<value>` or, for an order log, `spend`.
+
+    A missing position is a zero.
+    """
 
     __tablename__ = "coefficients"
 

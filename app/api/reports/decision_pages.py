@@ -60,7 +60,8 @@ def profit_curve(campaign: CampaignAnswer) -> Chart:
 def spread_of_value(valuation: ValuationAnswer) -> Chart:
     bars = valuation.histogram
     edges = np.array([bars[0].low, *(bar.high for bar in bars)])
-    caption = f"Lifetime values run from {money(edges[0])} to {money(edges[-1])}."
+    lowest = edges[0].round(2) if edges[-1] >= 1 else edges[0]
+    caption = f"Lifetime values run from {money(lowest)} to {money(edges[-1])}."
     if len(bars) > 2:
         width = edges[2] - edges[1]
         edges[[0, -1]] = edges[1] - width, edges[-2] + width

@@ -1,10 +1,14 @@
 """Each report as the text of an HTML page. All of these block."""
 
+from contextlib import suppress
+
 import sqlalchemy as sa
 from pydantic import ValidationError
 
 from app.api.datasets.tables import Dataset
+from app.api.decisions import service as decisions
 from app.api.decisions.campaigns import service as campaigns
+from app.api.decisions.tables import Valuation
 from app.api.decisions.valuations import service as valuations
 from app.api.economics import EconomicsInput
 from app.api.models.registry import load_version
@@ -13,6 +17,7 @@ from app.api.models.tables import Version
 from app.api.report_links import Reported, read_token
 from app.api.reports.decision_pages import campaign_page, valuation_page
 from app.api.reports.model_page import model_page
+from app.api.reports.purchase_pages import buyers_page, purchases_page
 from app.api.reports.schemas import EconomicsQuery
 from app.engine.decisions.campaigns.planning import require_win_chance
 from app.engine.families.family import PRICES_A_CONTACT
@@ -33,10 +38,15 @@ def campaign_report(runtime: Runtime, *, campaign_id: str) -> str:
     return campaign_page(campaign, _source(runtime, campaign.request.dataset_id))
 
 
-def valuation_report(runtime: Runtime, *, valuation_id: str) -> str:
+def valuation_report(runtime: Runtime, *, valuation_id: str, with_ids: bool = True) -> str:
     valuation = valuations.describe(runtime, valuation_id)
     _require_ready(valuation)
-    return valuation_page(valuation, _source(runtime, valuation.request.dataset_id))
+    source, rows = _source(runtime, valuation.request.dataset_id), None
+    if valuation.backtest is None:
+        return valuation_page(valuation, source)
+    with suppress(Problem):  # The figures outlive the rows.
+        rows, _ = decisions.stored_rows(runtime, decisions.get(runtime, Valuation, valuation_id))
+    return buyers_page(valuation, source, rows, with_ids=with_ids)
 
 
 def linked_report(runtime: Runtime, *, token: str, query: EconomicsQuery) -> str:
@@ -45,7 +55,7 @@ def linked_report(runtime: Runtime, *, token: str, query: EconomicsQuery) -> str
         if subject == "campaign":
             return campaign_report(runtime, campaign_id=subject_id)
         if subject == "valuation":
-            return valuation_report(runtime, valuation_id=subject_id)
+            return valuation_report(runtime, valuation_id=subject_id, with_ids=False)
         with runtime.database.read() as session:
             lookup = sa.select(Version.name, Version.version).filter_by(id=subject_id)
             row = session.execute(lookup).first()
@@ -60,6 +70,8 @@ def linked_report(runtime: Runtime, *, token: str, query: EconomicsQuery) -> str
 
 def _model_page(runtime: Runtime, version: LoadedVersion, query: EconomicsQuery) -> str:
     source = _source(runtime, version.request.dataset_id)
+    if "purchases" in version.model.outputs:
+        return purchases_page(version, source)
     return model_page(runtime, version, _economics(version, query), source)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from datetime import date
 from itertools import chain
 
 import numpy as np
@@ -27,7 +28,7 @@ from app.engine.stats.arrays import Floats, Integers
 from app.engine.tables.filters import Condition
 from app.engine.tables.selection import read_ids
 from app.engine.tables.table import Table
-from app.errors import Note
+from app.errors import Note, Problem
 
 # The error of a total is worked out on so many customers, since they all share it.
 _CUSTOMERS_FOR_THE_RANGE = 200
@@ -35,7 +36,9 @@ _CUSTOMERS_FOR_THE_RANGE = 200
 
 @dataclass(frozen=True)
 class ValuationTerms:
-    value_column: str
+    """An order log takes the last three, in place of the columns, the window and reactivation."""
+
+    value_column: str | None
     period: Period
     cost_column: str | None = None
     where: Sequence[Condition] | None = None
@@ -44,6 +47,14 @@ class ValuationTerms:
     churn_window: float | None = None
     reactivation_probability: float = 0.0
     acquisition_cost: float | None = None
+    margin: float = 1.0
+    order_value: float | None = None
+    as_of: date | None = None
+
+    @property
+    def worth_of_revenue(self) -> float:
+        """What one unit of a forecast of purchases is worth."""
+        return self.margin * (self.order_value or 1)
 
     @property
     def discount(self) -> float:
@@ -54,10 +65,24 @@ def require_churn_risk(model: Model, name: str) -> None:
     """A model of wins would turn every value upside down."""
     remedy = (
         ". A valuation needs a logit or probit of who leaves: train it with the leavers' value in "
-        "`positive` and, if their name does not say so, `meaning: churn`."
+        "`positive` and, if their name does not say so, `meaning: churn`. For an order log, "
+        "train with `kind: purchases`."
     )
     code = "not_a_churn_model" if "win_chance" in model.outputs else "wrong_model_kind"
     model.require("churn_risk", name, remedy, code=code)
+
+
+def require_terms_for_a_list(terms: ValuationTerms, name: str) -> None:
+    if terms.value_column is None:
+        detail = f"Name each customer's revenue in one period as `value_column`: '{name}' needs it."
+        raise Problem("invalid_request", detail)
+    for option in ("margin", "order_value", "as_of"):
+        if getattr(terms, option) != getattr(ValuationTerms, option):
+            detail = (
+                f"`{option}` is for a model of an order log, and '{name}' is one of churn. Leave "
+                "it out. To allow for costs, name a `cost_column`."
+            )
+            raise Problem("wrong_model_kind", detail)
 
 
 def active_customers(
@@ -68,6 +93,7 @@ def active_customers(
     leave_out_leavers(roster, model)
     scores = score_table(model, table, reasons=False)
     roster.leave_out_unscored(scores.errors)
+    assert terms.value_column is not None
     margins = _amounts(roster, terms.value_column)
     if terms.cost_column is not None:
         margins = margins - _amounts(roster, terms.cost_column)
@@ -105,18 +131,10 @@ def value(terms: ValuationTerms, version: TrainedVersion, table: Table, report: 
         rows=table.rows,
         skipped=roster.skipped,
         notes=roster.notes + _notes(terms, model, risk, table),
-        customers=len(customers),
-        mean_clv=clv.mean(),
+        **value_groups.summary(clv, margins, retention, quadrant),
         mean_clv_low=None if reach is None else clv.mean() - reach,
         mean_clv_high=None if reach is None else clv.mean() + reach,
-        median_clv=float(np.median(clv)),
-        total_clv=clv.sum(),
-        top_tenth_share=value_groups.top_decile_share(clv),
-        quadrants=value_groups.quadrants(quadrant, margins, retention, clv),
-        high_value_from=value_groups.upper_half_from(margins),
-        high_retention_from=value_groups.upper_half_from(retention),
-        histogram=value_groups.histogram(clv),
-        acquisition=_against_cost(projection, terms.acquisition_cost),
+        acquisition=against_cost(clv, terms.acquisition_cost, projection.payback_periods),
     )
     results = {
         "churn_probability": pl.Series(probabilities if risk.window else first),
@@ -176,16 +194,18 @@ def _amounts(roster: Roster, column: str) -> Floats:
     return amounts
 
 
-def _against_cost(projection: Projection, cost: float | None) -> Acquisition | None:
+def against_cost(
+    clv: Floats, cost: float | None, payback: Callable[[float], int | None]
+) -> Acquisition | None:
     if cost is None:
         return None
-    mean = float(projection.clv.mean())
+    mean = float(clv.mean())
     return Acquisition(
         cost=cost,
         clv_to_cost=mean / cost if cost > 1e-9 else None,
         net_clv=mean - cost,
-        share_above_cost=float(np.mean(projection.clv > cost)),
-        payback_periods=projection.payback_periods(cost),
+        share_above_cost=float(np.mean(clv > cost)),
+        payback_periods=payback(cost),
     )
 
 

@@ -1,10 +1,12 @@
 """What a valuation finds."""
 
+from datetime import date
 from typing import Literal
 
 from pydantic import Field
 
 from app.engine.decisions.result import DecisionFigures, Described
+from app.engine.money.purchase_figures import Backtest, ProbablyGone, ValueDecile
 
 
 class Quadrant(Described):
@@ -13,7 +15,8 @@ class Quadrant(Described):
     value: Literal["high", "low"]
     """Whether their value per period is in the upper half."""
     retention: Literal["high", "low"]
-    """Whether their chance of staying through the next period is in the upper half."""
+    """Whether their chance of staying through the next period is in the upper half. In an order
+    log, it is their chance of being alive."""
     customers: int
     """How many customers are in the group."""
     mean_value: float | None
@@ -51,11 +54,12 @@ class Acquisition(Described):
 
 class ValuationFigures(DecisionFigures):
     customers: int | None = None
-    """How many customers were valued: the rows, less those `skipped`."""
+    """How many customers were valued: the rows, less those `skipped`, or all who have bought."""
     mean_clv: float | None = None
     """The average of what each customer is expected to bring from now on, in today's money."""
     mean_clv_low: float | None = None
-    """The low end of its 95% interval, for the model's error. Null for a model from 0.1.0."""
+    """The low end of its 95% interval, for the model's error; with an order log, for luck and the
+    backtest's error too. Null for a model from 0.1.0."""
     mean_clv_high: float | None = None
     """The high end of its 95% interval."""
     median_clv: float | None = None
@@ -75,3 +79,13 @@ class ValuationFigures(DecisionFigures):
     """How the lifetime values are distributed."""
     acquisition: Acquisition | None = None
     """Lifetime value against `acquisition_cost`, if you gave one."""
+    as_of: date | None = None
+    """Of an order log: the last day that counts. The horizon starts after it."""
+    expected_purchases: float | None = None
+    """Of an order log: the purchases to expect of all its customers within the horizon."""
+    expected_alive: float | None = None
+    """Of an order log: how many of its customers are still alive."""
+    value_deciles: list[ValueDecile] | None = None
+    """Of an order log: the customers in tenths, most valuable first."""
+    probably_gone: ProbablyGone | None = None
+    backtest: Backtest | None = None

@@ -2,7 +2,7 @@
 
 import math
 from itertools import pairwise, product
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -28,6 +28,21 @@ def upper_half_from(values: Floats) -> float:
 def quadrant_numbers(values: Floats, retention: Floats) -> Integers:
     """Each customer's position in QUADRANT_NAMES."""
     return 2 * (values < upper_half_from(values)) + (retention < upper_half_from(retention))
+
+
+def summary(clv: Floats, values: Floats, retention: Floats, numbers: Integers) -> dict[str, Any]:
+    """The figures that every valuation has. `values` are those of one period."""
+    return {
+        "customers": len(clv),
+        "mean_clv": clv.mean(),
+        "median_clv": float(np.median(clv)),
+        "total_clv": clv.sum(),
+        "top_tenth_share": top_decile_share(clv),
+        "quadrants": quadrants(numbers, values, retention, clv),
+        "high_value_from": upper_half_from(values),
+        "high_retention_from": upper_half_from(retention),
+        "histogram": histogram(clv),
+    }
 
 
 def quadrants(numbers: Integers, values: Floats, retention: Floats, clv: Floats) -> list[Quadrant]:

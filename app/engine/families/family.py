@@ -1,25 +1,71 @@
 """What a kind of model has to provide. Nothing here assumes a target or an equation."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, Literal, TypeAlias, TypeVar
+from datetime import date
+from typing import Any, Generic, Literal, NamedTuple, Protocol, TypeAlias, TypeVar
 
 from pydantic import BaseModel
 
 from app.engine.explaining.report import Evidence, ModelReport
+from app.engine.money.purchase_figures import Backtest
+from app.engine.money.purchases import Buyers, Forecaster
+from app.engine.stats.arrays import Floats, Integers
 from app.engine.stats.held_out import HeldOut
 from app.engine.stats.links import Kind
+from app.engine.tables.filters import Condition
+from app.engine.tables.selection import RowSelection
 from app.engine.tables.table import Table
 from app.engine.training.effects import MarginalEffect
 from app.engine.training.figures import Coefficient, Figures
 from app.engine.training.training import Work
-from app.errors import Problem
+from app.errors import Note, Problem
 
-Output: TypeAlias = Literal["win_chance", "churn_risk", "amount", "uplift"]
+Output: TypeAlias = Literal["win_chance", "churn_risk", "amount", "uplift", "purchases"]
+ModelKind: TypeAlias = Literal[Kind, "purchases"]
 # With one of these, a model can say what contacting a lead is worth.
 PRICES_A_CONTACT: frozenset[Output] = frozenset({"win_chance", "uplift"})
 Options = TypeVar("Options", bound=BaseModel)
 M = TypeVar("M", bound="Model", covariant=True)
+
+
+class Customers(NamedTuple):
+    """Those of an order log, as of a day. `orders` says which of its rows count.
+
+    `last_days` and `last_rows` are the day of each one's latest purchase and a row of that day.
+    """
+
+    orders: RowSelection
+    buyers: Buyers
+    past_spend: Floats
+    last_days: Integers
+    last_rows: Integers
+    as_of: date
+    notes: list[Note]
+
+
+class Purchases(Protocol):
+    """The output `purchases`."""
+
+    @property
+    def id_column(self) -> str: ...
+
+    @property
+    def amount_column(self) -> str | None: ...
+
+    @property
+    def backtest(self) -> Backtest: ...
+
+    @property
+    def forecaster(self) -> Forecaster: ...
+
+    def conditions(self, table: Table, where: Sequence[Condition] | None) -> list[Condition]:
+        """All that a row of this log must meet to count as an order."""
+
+    def customers(
+        self, table: Table, where: Sequence[Condition] | None, as_of: date | None
+    ) -> Customers: ...
 
 
 class Model(BaseModel, ABC, frozen=True):
@@ -34,8 +80,13 @@ class Model(BaseModel, ABC, frozen=True):
     def predicts(self) -> str:
         """What it gives, to follow "it predicts"."""
 
-    @abstractmethod
-    def report(self, evidence: Evidence) -> ModelReport: ...
+    def report(self, evidence: Evidence) -> ModelReport:
+        """Only a model that was validated on held-out rows has one."""
+        raise NotImplementedError
+
+    def purchases(self) -> Purchases:
+        """Only a model with the output `purchases` has them."""
+        raise NotImplementedError
 
     def require(self, output: Output, name: str, need: str, code: str = "wrong_model_kind") -> None:
         """`need` tells the user why the output is wanted, and how to get it."""
@@ -62,12 +113,17 @@ class Family(ABC, Generic[Options]):
     # Every output that one of its models can have.
     outputs: frozenset[Output]
 
+    @property
+    def accepts(self) -> Collection[str]:
+        """The options that a request may set. With `target` among them, it must set that."""
+        return self.options.model_fields.keys()
+
     @abstractmethod
     def chosen_by(self, options: Options) -> str | None:
         """The part of a request that asks for this family, as a user would write it."""
 
     @abstractmethod
-    def kind(self, options: Options) -> Kind:
+    def kind(self, options: Options) -> ModelKind:
         """The answer's `kind`. A `ValueError` says why the one asked for does not fit."""
 
     @abstractmethod

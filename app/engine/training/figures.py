@@ -7,6 +7,7 @@ from pydantic import AfterValidator, BaseModel, Field
 
 from app.engine.stats.fitting import Method
 from app.engine.stats.measures import Interval
+from app.engine.tables.selection import RowSelection
 from app.engine.training.findings import SalesCycle
 from app.errors import Note
 
@@ -33,6 +34,20 @@ class RowsLeftOut(BaseModel):
     reason: str = Field(description="Such as `where`, `blank_outcome`, `open` or `immature`.")
     rows: int = Field(description="How many rows were left out for this reason.")
     message: str = Field(description="The reason in words.")
+
+    @classmethod
+    def of(cls, selection: RowSelection) -> list["RowsLeftOut"]:
+        causes = [("where", selection.filtered_out, "they do not pass `where`")]
+        causes += [(each.reason, len(each.rows), each.why) for each in selection.exclusions]
+        return [
+            cls(
+                reason=reason,
+                rows=rows,
+                message=f"{rows:,} {'row was' if rows == 1 else 'rows were'} left out: {why}.",
+            )
+            for reason, rows, why in causes
+            if rows
+        ]
 
 
 class Coefficient(BaseModel):

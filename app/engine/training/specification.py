@@ -3,7 +3,7 @@
 from datetime import date
 from typing import Annotated, Literal, Self, TypeAlias
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from app.engine.stats.links import Kind
 from app.engine.tables.filters import Condition, Value
@@ -21,12 +21,13 @@ _MAY_SHARE_A_COLUMN = {"group_column": "id_column", "close_column": "target"}
 class Specification(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
-    target: Name = Field(description="The column with the outcome: who bought, or who left.")
-    kind: Kind | None = Field(
-        None,
-        description="`logit` (the default) or `probit` for a yes/no outcome, `linear` for an "
-        "amount or a rating. A model with a second stage is a probit.",
+    target: Annotated[str, BeforeValidator(lambda name: "" if name is None else name)] = Field(
+        "",
+        max_length=1000,
+        description="The column with the outcome: who bought, or who left. Required, except that "
+        "an order log has none.",
     )
+    kind: Kind | None = None
     features: Names | None = Field(
         None,
         description="What the model may use: columns, `x^2`, `log(x)` or `a:b`. Omitted: the "
@@ -40,7 +41,9 @@ class Specification(BaseModel):
         "`tuned` adds curves, pairs and shrinkage where they predict better: the default without.",
     )
     id_column: Name | None = Field(
-        None, description="The column to return with each score. Omitted: it is found for you."
+        None,
+        description="The column to return with each score. Omitted: it is found for you. An "
+        "order log needs it, for the customer of each order.",
     )
     where: list[Condition] = Field(
         [], max_length=100, fail_fast=True, description="Use only rows that pass these."
@@ -56,7 +59,8 @@ class Specification(BaseModel):
     date_column: Name | Literal[False] | None = Field(
         None,
         description="When each lead came in. The model is then tested on the newest leads, and "
-        "follows a market that has moved. Omitted: it is found for you; false switches that off.",
+        "follows a market that has moved. Omitted: it is found for you; false switches that off. "
+        "An order log needs it, for the day of each order.",
     )
     close_column: Name | Literal[False] | None = Field(
         None,
@@ -72,8 +76,9 @@ class Specification(BaseModel):
     )
     as_of: date | None = Field(
         None,
-        description="The day of the export, from which the ages of leads are counted. "
-        "Omitted: the newest day in the file's dates that is not in the future.",
+        description="The day of the export, from which the ages of leads are counted; in an order "
+        "log, the last day that counts. Omitted: the newest day in the file's dates that is not "
+        "in the future.",
     )
 
     @property

@@ -4,6 +4,7 @@ from pydantic import ValidationError
 from app.engine.families.registry import ModelOptions
 
 STAGE = {"second_stage": {"target": "amount"}}
+LOG = {"kind": "purchases", "id_column": "customer", "date_column": "date"}
 
 
 @pytest.mark.parametrize(
@@ -19,11 +20,18 @@ STAGE = {"second_stage": {"target": "amount"}}
         ({"treatment_column": "t", "segment_by": "s"}, "combined with `segment_by`"),
         ({"treatment_column": "t", "kind": "linear"}, "combined with `treatment_column`"),
         ({"control": "none"}, "`control` needs `treatment_column`"),
+        ({"amount_column": "a"}, "`kind: logit` cannot be combined with `amount_column`"),
+        ({"kind": "linear", "variant": "bg"}, "combined with `variant`"),
+        (LOG, "`kind: purchases` cannot be combined with `target`"),
+        ({**LOG, "target": "", "features": ["x"]}, "combined with `features`"),
+        ({**LOG, "target": "", "tenure_column": "t"}, "combined with `tenure_column`"),
+        ({**LOG, "target": "", "date_column": False}, "its day as `date_column`"),
+        ({"target": ""}, "`target` is required"),
     ],
 )
 def test_an_option_of_another_family_is_refused(options, refusal):
     with pytest.raises(ValidationError, match=refusal):
-        ModelOptions(target="y", **options)
+        ModelOptions(**{"target": "y", **options})
 
 
 @pytest.mark.parametrize("options", [{}, {"kind": "linear"}, STAGE, {"tenure_column": "t"}])

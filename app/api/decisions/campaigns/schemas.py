@@ -51,7 +51,8 @@ class RetentionInput(RequestBody):
     """The cost of contacting one customer."""
     periods: Annotated[int, Field(ge=1, le=_MOST_OFFER_PERIODS)] | None = None
     """For how many of the valuation's periods the offer keeps a customer. Omitted: its
-    `churn_window`, or 1 for a tenure model."""
+    `churn_window`, or 1 for a tenure model. For an order log, the time in which a customer can
+    take the offer, by default a quarter."""
 
     def offer(self) -> Offer:
         return Offer(self.save_rate, self.offer_cost, self.contact_cost, self.periods)

@@ -11,7 +11,12 @@ from app.api.decisions.valuations.schemas import ValuationRequest
 from app.api.models.registry import load_version
 from app.api.models.service import load_held_out, with_its_past
 from app.engine.decisions.campaigns.leads import uses_value_if_won
-from app.engine.decisions.campaigns.planning import plan, require_a_suitable_model
+from app.engine.decisions.campaigns.planning import (
+    plan,
+    plan_for_buyers,
+    require_a_suitable_model,
+    require_an_offer_to_buyers,
+)
 from app.engine.decisions.campaigns.terms import CampaignTerms
 from app.engine.decisions.result import Report, Result
 from app.errors import Problem
@@ -29,15 +34,21 @@ def draft(runtime: Runtime, *, request: CampaignRequest) -> Campaign:
     figures: dict[str, Any] = {}
     if request.retention:
         valuation = decisions.get(runtime, Valuation, request.retention.valuation_id)
-        request, figures = _on_the_valuation(request, valuation), {_VALUATION: valuation.request}
+        request, valued = _on_the_valuation(request, valuation), valuation.request
+        if request.dataset_id != valued["dataset_id"]:
+            valued = valued | {"as_of": None}  # A newer log counts up to its own last day.
+        figures = {_VALUATION: valued}
     version, terms = load_version(runtime, request.model), _terms(request, figures)
-    require_a_suitable_model(terms, version.scorecard, version.name)
+    if "purchases" in version.model.outputs:
+        require_an_offer_to_buyers(terms, version.model, version.name)
+    else:
+        require_a_suitable_model(terms, version.scorecard, version.name)
     table = open_table(runtime, request.dataset_id)
-    amounts = [
-        None if uses_value_if_won(terms, version.scorecard, table) else terms.contribution_column
-    ]
     if terms.retention:
         amounts = [terms.retention.valuation.value_column, terms.retention.valuation.cost_column]
+    else:
+        predicted = uses_value_if_won(terms, version.scorecard, table)
+        amounts = [None if predicted else terms.contribution_column]
     campaign = decisions.draft(
         Campaign,
         request=request,
@@ -74,8 +85,10 @@ def work_out(runtime: Runtime, campaign: Campaign, report: Report) -> Result:
     request = CampaignRequest.model_validate(campaign.request)
     version = load_version(runtime, f"{campaign.model}@{campaign.version}")
     table = open_table(runtime, request.dataset_id)
-    held_out = load_held_out(runtime, version)
     terms = _terms(request, campaign.figures)
+    if "purchases" in version.model.outputs:
+        return plan_for_buyers(terms, version.model.purchases(), table, report)
+    held_out = load_held_out(runtime, version)
     return plan(terms, with_its_past(runtime, version), held_out, table, report)
 
 

@@ -36,7 +36,7 @@ async def create_valuation(
     response: Response,
     wait: Wait = 30,
 ) -> ValuationAnswer:
-    """Value every active customer of a data set, with the risks that a churn model gives."""
+    """Value every customer: of a list with a churn model, or of an order log with its model."""
     started = await run_in_threadpool(service.start, runtime, request=body)
     answer = await answer_or_discard(
         runtime, response, started, wait=wait, describe=service.describe
@@ -78,7 +78,8 @@ def get_valuation(
 def download_valued_customers(runtime: RuntimeDep, valuation_id: ValuationId) -> StreamingResponse:
     """Your rows that meet `where`, in order, with each customer's risk, value, rank and group.
 
-    A row that was not valued has the cause in `leadlift_error`.
+    A row that was not valued has the cause in `leadlift_error`. An order log gives a row for each
+    customer: the id, `leadlift_clv`, `leadlift_expected_purchases`, `leadlift_alive` and more.
     """
     valuation = decisions.get(runtime, Valuation, valuation_id)
     return csv_download(decisions.rows_as_csv(runtime, valuation), "customers")

@@ -1,5 +1,5 @@
 from dataclasses import fields
-from datetime import datetime
+from datetime import date, datetime
 from typing import Annotated, Any, Self
 
 from pydantic import ConfigDict, Field, model_validator
@@ -9,7 +9,9 @@ from app.api.decisions.valuations.clv_schemas import Assumptions, Chance, Lifeti
 from app.api.economics import Amount
 from app.engine.decisions.valuation import ValuationTerms
 from app.engine.decisions.valuation_figures import ValuationFigures
+from app.engine.money.economics import LARGEST_AMOUNT
 from app.engine.money.lifetime import Period
+from app.engine.tables.filters import Condition
 from app.platform.schemas import Answer
 
 DEMO_VALUATION: dict[str, Any] = {
@@ -25,16 +27,16 @@ DEMO_VALUATION: dict[str, Any] = {
 
 
 class ValuationRequest(LifetimeTerms, DecisionRequest):
-    """Needs a `horizon` or an `annual_discount_rate`."""
+    """Needs a `horizon` or an `annual_discount_rate`; for an order log, a `horizon`."""
 
     model_config = ConfigDict(json_schema_extra={"examples": [DEMO_VALUATION]})
 
-    value_column: str
-    """The column with each customer's revenue in one period."""
+    value_column: str | None = None
+    """The column with each customer's revenue in one period. A churn model needs it."""
     cost_column: str | None = None
     """The column with the cost of serving each customer for one period."""
     period: Period
-    """The period that the value and cost columns cover."""
+    """The period that the horizon counts, and that the value and cost columns cover."""
     churn_window: Annotated[float, Field(ge=0.001, le=10_000)] | None = None
     """How many periods the model's outcome covers: 12 if it says who left within a year and the
     period is a month. Required unless the model has a `tenure_column`."""
@@ -42,6 +44,13 @@ class ValuationRequest(LifetimeTerms, DecisionRequest):
     """The chance that a customer who lapses comes back in any one period."""
     acquisition_cost: Amount | None = None
     """What it costs to win one customer, to compare with their value."""
+    margin: Annotated[float, Field(gt=0, le=1)] = 1
+    """For an order log: the share of revenue that is left after costs, as a fraction."""
+    order_value: Annotated[float, Field(gt=0, le=LARGEST_AMOUNT)] | None = None
+    """For an order log with no amounts: what a purchase brings. Omitted: 1, so that the values
+    count purchases."""
+    as_of: date | None = None
+    """For an order log: the last day that counts. Omitted: its newest day."""
 
     @model_validator(mode="after")
     def _has_an_end(self) -> Self:
@@ -59,18 +68,26 @@ class ValuationRequest(LifetimeTerms, DecisionRequest):
 
 
 class ValuationAssumptions(Assumptions):
-    churn_window: float | None
+    churn_window: float | None = None
     """How many periods the model's outcome covers; null when risk follows tenure."""
-    tenure_column: str | None
+    tenure_column: str | None = None
     """The column of tenure with which each customer's risk changes; null when risk is level."""
-    churn_means: str
+    churn_means: str | None = None
     """The outcome that was taken to mean that a customer left."""
-    reactivation_probability: float
+    reactivation_probability: float = 0.0
     """The chance that a customer who lapses comes back in any one period."""
-    value_column: str
+    value_column: str | None = None
     """The column of revenue per period."""
-    cost_column: str | None
+    cost_column: str | None = None
     """The column of cost per period."""
+    amount_column: str | None = None
+    """Of an order log: the column of amounts."""
+    order_value: float | None = None
+    """Of an order log with no amounts: what a purchase brings."""
+    margin: float | None = None
+    """Of an order log: the share of revenue that counts."""
+    where: list[Condition] | None = None
+    """Of an order log: what a row must meet, the model's own conditions included."""
 
 
 class ValuationAnswer(ValuationFigures, DecisionAnswer):
@@ -90,13 +107,19 @@ class HistoryPoint(Answer):
     created_at: datetime
     """When it was asked for."""
     model: str
-    """The churn model's name."""
+    """The model's name."""
     version: int
     """The version that gave the risks."""
     customers: int
     """How many customers were valued."""
     mean_clv: float
     """Their average lifetime value."""
+    mean_clv_low: float | None = None
+    """The low end of its 95% interval."""
+    mean_clv_high: float | None = None
+    """The high end of its 95% interval."""
+    as_of: date | None = None
+    """Of an order log: the last day that counts."""
     total_clv: float
     """The sum over all of them."""
     assumptions: ValuationAssumptions

@@ -8,9 +8,12 @@ from app.api.decisions.valuations.schemas import (
 )
 from app.api.models.registry import load_version
 from app.api.models.service import with_its_past
+from app.engine.decisions.buyer_valuation import require_terms_for_a_log, value_buyers
 from app.engine.decisions.result import Report, Result
-from app.engine.decisions.valuation import require_churn_risk, value
+from app.engine.decisions.valuation import require_churn_risk, require_terms_for_a_list, value
 from app.engine.families.equation_model import EquationModel, spelt_out
+from app.engine.families.family import Purchases
+from app.engine.tables.table import Table
 from app.platform.jobs.handlers import job_handler
 from app.platform.jobs.progress import Progress
 from app.platform.runtime import Runtime
@@ -19,13 +22,19 @@ from app.platform.runtime import Runtime
 def draft(runtime: Runtime, *, request: ValuationRequest) -> Valuation:
     """Refuses what can be refused without reading a row."""
     version = load_version(runtime, request.model)
-    require_churn_risk(version.model, request.model)
-    assumptions = _assumptions(request, version.scorecard)
+    table = open_table(runtime, request.dataset_id)
+    if "purchases" in version.model.outputs:
+        require_terms_for_a_log(request.terms(), version.model.purchases(), request.model)
+        assumptions = _assumptions_of_a_log(request, version.model.purchases(), table)
+    else:
+        require_churn_risk(version.model, request.model)
+        require_terms_for_a_list(request.terms(), request.model)
+        assumptions = _assumptions(request, version.scorecard)
     valuation = decisions.draft(
         Valuation,
         request=request,
         version=version,
-        table=open_table(runtime, request.dataset_id),
+        table=table,
         columns=[request.value_column, request.cost_column],
     )
     valuation.figures = {"assumptions": assumptions.model_dump()}
@@ -39,12 +48,10 @@ def start(runtime: Runtime, *, request: ValuationRequest) -> Valuation:
 def work_out(runtime: Runtime, valuation: Valuation, report: Report) -> Result:
     request = ValuationRequest.model_validate(valuation.request)
     version = load_version(runtime, f"{valuation.model}@{valuation.version}")
-    return value(
-        request.terms(),
-        with_its_past(runtime, version),
-        open_table(runtime, request.dataset_id),
-        report,
-    )
+    table = open_table(runtime, request.dataset_id)
+    if "purchases" in version.model.outputs:
+        return value_buyers(request.terms(), version.model.purchases(), table, report)
+    return value(request.terms(), with_its_past(runtime, version), table, report)
 
 
 @job_handler(Valuation.kind)
@@ -71,4 +78,16 @@ def _assumptions(request: ValuationRequest, model: EquationModel) -> ValuationAs
         reactivation_probability=request.reactivation_probability,
         value_column=request.value_column,
         cost_column=request.cost_column,
+    )
+
+
+def _assumptions_of_a_log(
+    request: ValuationRequest, model: Purchases, table: Table
+) -> ValuationAssumptions:
+    return ValuationAssumptions(
+        **dict(request.assumptions()) | {"first_payment": "with the next purchase"},
+        amount_column=model.amount_column,
+        order_value=request.order_value,
+        margin=request.margin,
+        where=model.conditions(table, request.where),
     )

@@ -20,17 +20,19 @@ def score_lead(version: LoadedVersion, lead: Mapping[str, Any]) -> dict[str, Any
 
 def score_batch(runtime: Runtime, *, reference: str, leads: list[dict[str, Any]]) -> list[Any]:
     version, scores = load_version(runtime, reference), []
+    reader = version.scorer.reader
     for lead in leads:
         try:
             scores.append(score_lead(version, lead))
         except Problem as problem:
             error = {"code": problem.code, "detail": problem.detail, **problem.extensions}
-            scores.append({"id": version.scorer.reader.id_of(lead), "error": error})
+            scores.append({"id": reader.id_of(lead), "error": error})
     return scores
 
 
 def score_file(runtime: Runtime, *, version: LoadedVersion, form: FileForm) -> Iterator[bytes]:
     """The CSV in pieces. Whatever is wrong with the file as a whole is raised by the first."""
+    model = version.scorecard
     with uploaded_table(runtime, form, for_scoring=True) as table:
-        frames = (with_scores(version.scorecard, part) for part in table.batches(_BATCH_ROWS))
+        frames = (with_scores(model, part) for part in table.batches(_BATCH_ROWS))
         yield from write_csv(frames, separator=table.separator, decimal=table.decimal)

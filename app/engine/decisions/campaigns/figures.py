@@ -76,6 +76,9 @@ class RetentionFigures(Described):
     `expected_profit`, and not in `contact_spend` or the budget."""
     paid_anyway: float
     """What the saved customers would have brought before leaving. It is 0 for one period."""
+    wins_back: bool = False
+    """True for an order log. Its leavers are those who have gone already, and the outcome is a
+    purchase within the periods."""
 
 
 class Outcome(Described):

@@ -34,6 +34,7 @@ class Ledger:
 
     A win brings its `stakes`. A contact costs its `costs`, and `offer_cost` more if it wins.
     `credited` is the share of contacted leads' wins that the promise counted, if it assumed one.
+    In a win-back, a win is a purchase, and the `scores` are the chances of having gone.
     """
 
     contacted: Mask
@@ -44,6 +45,7 @@ class Ledger:
     costs: Floats
     offer_cost: float = 0.0
     credited: float | None = None
+    wins_back: bool = False
 
     def take(self, rows: Mask) -> "Ledger":
         arrays = ("contacted", "scores", "chances", "profits", "stakes", "costs")
@@ -66,6 +68,10 @@ def read_ledger(
     costs = np.full(rows.height, deal.contact_cost)
     if isinstance(deal, Offer):
         risks, values = numbers("churn_probability"), numbers("value_if_saved")
+        if campaign.retention and campaign.retention.wins_back:
+            buying = numbers("purchase_probability") + deal.save_rate * risks
+            offer = deal.offer_cost
+            return Ledger(contacted, risks, buying, profits, values, costs, offer, wins_back=True)
         staying = 1 - risks * (1 - deal.save_rate)
         return Ledger(contacted, risks, staying, profits, values, costs, deal.offer_cost)
     scores = chances = numbers("probability")
@@ -100,7 +106,9 @@ def measure(ledger: Ledger, wins: Floats, ids: Matching, *, of_churn: bool) -> R
     effect = None if ledger.contacted.all() else _effect(ledger, wins, of_churn=of_churn)
     return ResultFigures(
         **dict(whole),
-        verdict=_verdict(whole, effect, "stayed" if of_churn else "won"),
+        verdict=_verdict(
+            whole, effect, "bought" if ledger.wins_back else "stayed" if of_churn else "won"
+        ),
         effect=effect,
         bands=_bands(ledger, wins),
         ids=ids,
@@ -165,6 +173,7 @@ def _effect(ledger: Ledger, wins: Floats, *, of_churn: bool) -> MeasuredEffect:
     contacted = ledger.contacted
     effect, profit = _difference(contacted, wins, np.ones(len(wins))), _added_profit(ledger, wins)
     treated, untreated = wins[contacted].mean(), wins[~contacted].mean()
+    at_risk = ledger.scores.mean() if ledger.wins_back else (1 - untreated) * of_churn
     return MeasuredEffect(
         effect=effect.value,
         low=max(effect.low, -1.0),
@@ -174,7 +183,7 @@ def _effect(ledger: Ledger, wins: Floats, *, of_churn: bool) -> MeasuredEffect:
         added_profit_low=profit.low,
         added_profit_high=profit.high,
         anyway_share=untreated / treated if treated and not of_churn else None,
-        save_rate=effect.value / (1 - untreated) if of_churn and untreated < 1 else None,
+        save_rate=effect.value / at_risk if at_risk else None,
     )
 
 

@@ -35,13 +35,54 @@ class _AtRisk(NamedTuple):
     paid_anyway: Floats
 
 
+def require_within_horizon(terms: RetentionTerms) -> None:
+    horizon = terms.valuation.horizon
+    if terms.periods and horizon and terms.periods > horizon:
+        detail = f"`periods` must not exceed the valuation's `horizon` of {horizon}."
+        raise Problem("invalid_request", detail)
+
+
+def income_of(terms: RetentionTerms, risks: Floats, values_if_saved: Floats) -> Floats:
+    """What a contact brings, before its own cost."""
+    cost = terms.offer_cost
+    return risks * terms.save_rate * (values_if_saved - cost) - (1 - risks) * cost
+
+
+def describe_offer(
+    figures: CampaignFigures,
+    terms: RetentionTerms,
+    periods: int,
+    risks: Floats,
+    values_if_saved: Floats,
+    contacts: Contacts,
+) -> RetentionFigures:
+    leads = contacts.leads
+    to_gain = risks * (values_if_saved - terms.offer_cost)
+    to_cover = (1 - risks) * terms.offer_cost + terms.contact_cost
+    if len(leads):
+        to_gain, to_cover = to_gain[leads].sum(keepdims=True), to_cover[leads].sum(keepdims=True)
+    possible = (to_gain > 0) & (to_gain >= to_cover)
+    rates = to_cover[possible] / to_gain[possible]
+    figures.retention = RetentionFigures(
+        period=terms.valuation.period,
+        periods=periods,
+        break_even_save_rate=rates.min() if len(rates) else None,
+        expected_leavers=risks[leads].sum(),
+        offer_spend=terms.offer_cost * (1 - risks[leads] * (1 - terms.save_rate)).sum(),
+        paid_anyway=0.0,
+    )
+    figures.counts_message = (
+        "This counts only the customers whom the offer saves. The ranges take your save rate "
+        f"of {100 * terms.save_rate:.4g}% as certain; `holdout_fraction` measures it."
+    )
+    return figures.retention
+
+
 def offer_periods(terms: RetentionTerms, model: EquationModel) -> int:
     """Unless they are stated, those that the valuation's own churn probability covers."""
+    require_within_horizon(terms)
     valuation = terms.valuation
     window = model.churn_risk(valuation.period, valuation.churn_window).window
-    if terms.periods and valuation.horizon and terms.periods > valuation.horizon:
-        detail = f"`periods` must not exceed the valuation's `horizon` of {valuation.horizon}."
-        raise Problem("invalid_request", detail)
     usual = max(round(window or 1), 1)
     return terms.periods or min(usual, valuation.horizon or usual)
 
@@ -86,8 +127,7 @@ class RetentionProspects(Prospects):
             yield risks
 
     def _income(self, at_risk: _AtRisk) -> Floats:
-        risks, cost = at_risk.risks, self._terms.offer_cost
-        return risks * self._terms.save_rate * (at_risk.values_if_saved - cost) - (1 - risks) * cost
+        return income_of(self._terms, at_risk.risks, at_risk.values_if_saved)
 
     def ranges(self, contacts: Contacts) -> tuple[Interval, Interval]:
         leads, cost = contacts.leads, self._terms.offer_cost
@@ -133,31 +173,12 @@ class RetentionProspects(Prospects):
     def complete(self, figures: CampaignFigures, contacts: Contacts) -> None:
         terms, leads = self._terms, contacts.leads
         risks, values, paid_anyway = self._at_risk
-        to_gain = risks * (values - terms.offer_cost)
-        to_cover = (1 - risks) * terms.offer_cost + terms.contact_cost
-        if len(leads):
-            to_gain, to_cover = (
-                to_gain[leads].sum(keepdims=True),
-                to_cover[leads].sum(keepdims=True),
-            )
-        possible = (to_gain > 0) & (to_gain >= to_cover)
-        rates = to_cover[possible] / to_gain[possible]
-        figures.retention = RetentionFigures(
-            period=terms.valuation.period,
-            periods=self._periods,
-            break_even_save_rate=rates.min() if len(rates) else None,
-            expected_leavers=risks[leads].sum(),
-            offer_spend=terms.offer_cost * (1 - risks[leads] * (1 - terms.save_rate)).sum(),
-            paid_anyway=terms.save_rate * paid_anyway[leads].sum(),
-        )
-        figures.counts_message = (
-            "This counts only the customers whom the offer saves. The ranges take your save rate "
-            f"of {100 * terms.save_rate:.4g}% as certain; `holdout_fraction` measures it."
-        )
+        offer = describe_offer(figures, terms, self._periods, risks, values, contacts)
+        offer.paid_anyway = terms.save_rate * float(paid_anyway[leads].sum())
         if self._periods > 1 and len(leads):
             message = (
                 f"A saved customer counts with all {self._periods} {terms.valuation.period}s of "
-                f"the offer. Such customers would have brought {figures.retention.paid_anyway:,.2f}"
+                f"the offer. Such customers would have brought {offer.paid_anyway:,.2f}"
                 " before leaving anyway, which only the low end of the range takes off."
             )
             figures.notes.append(Note(code="paid_anyway", message=message))

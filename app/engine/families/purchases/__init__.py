@@ -1,0 +1,1 @@
+"""Customers without a contract, from a log of their orders."""

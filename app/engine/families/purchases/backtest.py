@@ -1,0 +1,187 @@
+"""A fit of the earlier part of a log, judged on the rest."""
+
+import numpy as np
+
+from app.engine.explaining.numbers import counted, money, number, percent
+from app.engine.families.purchases.fitting import fit_buying, paying
+from app.engine.families.purchases.order_log import OrderLog, Summary
+from app.engine.features.calendar import calendar_day
+from app.engine.money.purchase_figures import (
+    Backtest,
+    BacktestDecile,
+    BacktestWeek,
+    Forecast,
+    LastPeriod,
+    in_deciles,
+)
+from app.engine.money.purchases import WEEKS_A_YEAR, Buying, TrackRecord
+from app.engine.stats.arrays import Floats, Integers, Mask, sums_by
+from app.engine.stats.purchase_process import DAYS_A_WEEK, Variant
+from app.errors import Problem
+
+# The shares of the log to hold out. A business that grew fast may need one of the later ones.
+_HELD_OUT = (1 / 2, 1 / 3, 1 / 4)
+_FEWEST_REPEAT_BUYERS = 10
+# Totals within the first are good by the standards of the field; beyond the second, a budget
+# should not rest on them.
+_CLOSE = 0.1
+FAR_OFF = 0.25
+# Errors that differ by less than this share are level.
+_LEVEL = 0.02
+# The weekly forecast is worked out for so many customers at a time, which bounds its memory.
+_BATCH = 200_000
+# Where everybody has gone, rounding could leave nothing to compare the actual with.
+_LEAST_FORECAST = 1e-12
+
+
+def backtest(log: OrderLog, variant: Variant) -> tuple[Backtest, TrackRecord]:
+    weeks, earlier = _split(log)
+    cut_off, buyers = log.as_of - DAYS_A_WEEK * weeks, earlier.buyers
+    buying = fit_buying(buyers, variant, has_amounts=log.has_amounts).buying
+    prospect = buying.prospect(buyers, weeks)
+
+    entries, repeats = log.entries, log.repeat_days().astype(np.float64)
+    # A purchase of unknown size counts as an average one, as it does in the forecast.
+    amounts = np.nan_to_num(entries.amounts, nan=float(np.nanmean(entries.amounts))) * repeats
+    revenue, known = amounts - entries.returns, np.isin(entries.customers, earlier.numbers)
+    later = known & (entries.days > cut_off)
+    before = known & ~later & (entries.days > cut_off - DAYS_A_WEEK * weeks)
+
+    def by_customer(values: Floats, rows: Mask) -> Floats:
+        return sums_by(entries.customers[rows], values[rows], log.customers)[earlier.numbers]
+
+    def by_week(values: Floats) -> Floats:
+        week = (entries.days[later] - cut_off - 1) // DAYS_A_WEEK
+        return sums_by(week, values[later], weeks)
+
+    def forecast(sums: Floats) -> Forecast:
+        return Forecast(
+            predicted_purchases=sums[0],
+            actual_purchases=round(sums[1]),
+            predicted_revenue=sums[2] if log.has_amounts else None,
+            actual_revenue=sums[3] if log.has_amounts else None,
+        )
+
+    bought, repeated = by_customer(repeats, later), by_customer(repeats, before)
+    each = np.array([prospect.purchases, bought, prospect.value, by_customer(revenue, later)])
+    purchases, value = _weekly_forecast(buying, earlier, weeks)
+    weekly = np.array([purchases, by_week(repeats), value, by_week(revenue)])
+    total = forecast(each.sum(axis=1))
+    found = Backtest(
+        **dict(total),
+        verdict="",
+        cut_off=calendar_day(cut_off),
+        end=calendar_day(log.as_of),
+        customers=len(bought),
+        purchases_error=_error(total.predicted_purchases, total.actual_purchases),
+        revenue_error=_error(total.predicted_revenue, total.actual_revenue),
+        rmse=_rmse(prospect.purchases, bought),
+        last_period=LastPeriod(
+            purchases=round(repeated.sum()),
+            revenue=revenue[before].sum() if log.has_amounts else None,
+            rmse=_rmse(repeated, bought),
+        ),
+        over_time=[
+            BacktestWeek(**dict(forecast(sums)), end=calendar_day(cut_off + DAYS_A_WEEK * week))
+            for week, sums in enumerate(weekly.T, 1)
+        ],
+        deciles=[
+            BacktestDecile(
+                **dict(forecast(each[:, rows].sum(axis=1))), decile=n, customers=len(rows)
+            )
+            for n, rows in enumerate(in_deciles(prospect.value), 1)
+        ],
+    )
+    found.verdict = _verdict(found)
+    return found, TrackRecord(
+        predicted=value.tolist(),
+        actual=weekly[3].tolist(),
+        variances=by_week(revenue**2).tolist(),
+        predicted_later=_forecast_of_the_last(weeks - weeks // 2, log, variant, earlier),
+        log_has_a_year=log.weeks >= WEEKS_A_YEAR,
+    )
+
+
+def miss(found: Backtest) -> float:
+    """The larger of its errors in total, in size."""
+    errors = [found.purchases_error]
+    if found.actual_revenue is not None:
+        errors.append(found.revenue_error)
+    return max(np.inf if error is None else abs(error) for error in errors)
+
+
+def _split(log: OrderLog) -> tuple[int, Summary]:
+    """The weeks to hold out, at most a year, and the customers as they stood before."""
+    for share in _HELD_OUT:
+        weeks = int(min(log.weeks, 2 * WEEKS_A_YEAR) * share)
+        earlier = log.summary(log.as_of - DAYS_A_WEEK * weeks)
+        if (found := int(paying(earlier.buyers).sum())) >= _FEWEST_REPEAT_BUYERS:
+            return weeks, earlier
+    raise Problem(
+        "too_few_repeat_buyers",
+        f"By {calendar_day(log.as_of - DAYS_A_WEEK * weeks)}, {counted(found, 'customer')} had "
+        f"bought on a second day. A backtest needs {_FEWEST_REPEAT_BUYERS} before the last part of "
+        "the log. Send a log that covers a longer time.",
+    )
+
+
+def _forecast_of_the_last(weeks: int, log: OrderLog, variant: Variant, earlier: Summary) -> float:
+    """The revenue of the backtest's customers, by a fit of everything before those weeks."""
+    summary = log.summary(log.as_of - DAYS_A_WEEK * weeks)
+    buying = fit_buying(summary.buyers, variant, has_amounts=log.has_amounts).buying
+    same = summary.buyers.take(np.searchsorted(summary.numbers, earlier.numbers))
+    return max(float(buying.prospect(same, weeks).value.sum()), _LEAST_FORECAST)
+
+
+def _weekly_forecast(buying: Buying, earlier: Summary, weeks: int) -> Floats:
+    """Everybody's purchases and revenue, in each week."""
+    ends, increments = np.arange(1.0, weeks + 1), np.eye(weeks) - np.eye(weeks, k=1)
+    # In order of their histories, so that few are worked out in more than one batch.
+    order: Integers = np.argsort(earlier.buyers.histories.repeats, kind="stable")
+    sums = np.zeros((2, weeks))
+    for start in range(0, len(order), _BATCH):
+        buyers = earlier.buyers.take(order[start : start + _BATCH])
+        alive = buying.process.alive(buyers.histories)
+        weights = np.array([alive, alive * buying.spend_of(buyers)])
+        sums += weights @ buying.process.purchases(buyers.histories, ends, increments)
+    return np.maximum(sums, _LEAST_FORECAST)
+
+
+def _error(predicted: float | None, actual: float | None) -> float | None:
+    return predicted / actual - 1 if predicted is not None and actual and actual > 0 else None
+
+
+def _rmse(predicted: Floats, actual: Floats) -> float:
+    return float(np.sqrt(np.mean((predicted - actual) ** 2)))
+
+
+def _how_far(error: float | None) -> str:
+    return "" if error is None else f" ({percent(abs(error))} too {'high' if error > 0 else 'low'})"
+
+
+def _verdict(found: Backtest) -> str:
+    verdict = (
+        f"Fitted on the log up to {found.cut_off}, the model forecast "
+        f"{number(round(found.predicted_purchases))} purchases by {found.end}, and "
+        f"{number(found.actual_purchases)} came{_how_far(found.purchases_error)}. "
+    )
+    if found.actual_revenue is not None:
+        verdict += (
+            f"It forecast a revenue of {money(found.predicted_revenue)}, and "
+            f"{money(found.actual_revenue)} came{_how_far(found.revenue_error)}. "
+        )
+    if miss(found) <= _CLOSE:
+        verdict += "That is close. "
+    elif miss(found) <= FAR_OFF:
+        verdict += "Take its totals as rough. "
+    else:
+        verdict += "That is far off, so plan with a valuation's range and not with its total. "
+    ours, theirs = found.rmse, found.last_period.rmse
+    if abs(ours - theirs) <= _LEVEL * theirs:
+        comparison = "about as good as"
+    else:
+        comparison = "better than" if ours < theirs else "worse than"
+    return verdict + (
+        f"For a single customer it is {comparison} repeating the last period: off by {ours:.2f} "
+        f"purchases, against {theirs:.2f}."
+    )

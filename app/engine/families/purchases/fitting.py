@@ -1,0 +1,112 @@
+"""The two fits, of purchases and of spend, and what they say of themselves."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from app.engine.money.purchases import Buyers, Buying
+from app.engine.stats.arrays import Mask
+from app.engine.stats.bounded import BoundedFit, fit_bounded
+from app.engine.stats.measures import Z95
+from app.engine.stats.purchase_process import PurchaseLikelihood, PurchaseProcess, Variant
+from app.engine.stats.spend import HEAVY_TAIL, Spend, SpendLikelihood
+from app.engine.training.figures import Coefficient, Statistics
+from app.errors import Note, Problem
+
+PURCHASE_TERMS = ("r", "alpha", "a", "b")
+SPEND_TERMS = ("p", "q", "gamma")
+# With fewer than this share of the customers gone, the model all but ignores dropping out.
+_NO_DROPOUT = 0.005
+
+
+@dataclass(frozen=True)
+class Fits:
+    buying: Buying
+    purchases: BoundedFit
+    spend: BoundedFit | None
+
+    def coefficients(self) -> dict[str, list[Coefficient]]:
+        """By equation."""
+        found = {"main": _coefficients(PURCHASE_TERMS, self.purchases)}
+        return found | ({"spend": _coefficients(SPEND_TERMS, self.spend)} if self.spend else {})
+
+    def plausible(self) -> list[dict[str, float]]:
+        draws, terms = np.array(self.purchases.plausible_parameters()), [*PURCHASE_TERMS]
+        if self.spend:
+            draws = np.hstack([draws, self.spend.plausible_parameters()])
+            terms += SPEND_TERMS
+        return [dict(zip(terms, draw, strict=True)) for draw in draws.tolist()]
+
+    def statistics(self) -> Statistics:
+        """Those of the purchases, by which the two variants can be compared."""
+        value, size = self.purchases.log_likelihood, len(PURCHASE_TERMS)
+        return Statistics(
+            log_likelihood=value,
+            aic=2 * size - 2 * value,
+            bic=size * np.log(self.purchases.likelihood.customers) - 2 * value,
+            parameters=size,
+        )
+
+    def notes(self, buyers: Buyers, coefficients: list[Coefficient]) -> list[Note]:
+        process, spend, said = self.buying.process, self.buying.spend, {}
+        if 1 - process.alive(buyers.histories).mean() < _NO_DROPOUT:
+            said["no_dropout"] = (
+                "Nobody seems to drop out: slow buying explains every silence in this log. So "
+                "everybody counts as alive, and a value far beyond the log's length is too high if "
+                "customers do leave in time."
+            )
+        elif process.variant == "bg":
+            said["one_time_buyers_alive"] = (
+                "With `variant: bg`, whoever has bought only once counts as alive, however long "
+                "ago. The default, `mbg`, lets them drop out too."
+            )
+        if unsure := [each.term for each in coefficients if each.std_error is None]:
+            said["boundary_maximum"] = (
+                "The best fit is at or near a limit of the model, such as customers who are all "
+                "alike in some respect. The forecasts hold, but there is no standard error for "
+                f"{', '.join(unsure)}."
+            )
+        if spend and spend.q < HEAVY_TAIL:
+            said["heavy_tailed_spend"] = (
+                "A few customers spend far more than the rest. The spend expected of an unknown "
+                "customer is held to the average in the log."
+            )
+        return [Note(code=code, message=message) for code, message in said.items()]
+
+
+def paying(buyers: Buyers) -> Mask:
+    """The repeat buyers who kept something. With no amounts, that is all of them."""
+    return buyers.spending.means > 0
+
+
+def fit_buying(buyers: Buyers, variant: Variant, *, has_amounts: bool) -> Fits:
+    purchases = fit_bounded(PurchaseLikelihood(variant, buyers.histories))
+    process = PurchaseProcess(variant, *purchases.parameters.tolist())
+    if not has_amounts:
+        return Fits(Buying(process, None), purchases, None)
+    rows = paying(buyers)
+    if not rows.any():
+        raise Problem("too_few_amounts", "Every repeat purchase up to some day was returned.")
+    counts, means = buyers.spending.counts[rows], buyers.spending.means[rows]
+    amounts = fit_bounded(SpendLikelihood(counts, means))
+    p, q, gamma = amounts.parameters.tolist()
+    share = len(means) / int(np.count_nonzero(buyers.spending.counts))
+    return Fits(Buying(process, Spend(p, q, gamma, float(means.mean()), share)), purchases, amounts)
+
+
+def _coefficients(terms: tuple[str, ...], fit: BoundedFit) -> list[Coefficient]:
+    """An interval is even on a log scale, since the parameters are positive."""
+    errors = fit.standard_errors()
+    factors = np.exp(Z95 * errors / fit.parameters)
+    return [
+        Coefficient(
+            term=term,
+            estimate=estimate,
+            std_error=error,
+            ci_low=estimate / factor,
+            ci_high=estimate * factor,
+        )
+        for term, estimate, error, factor in zip(
+            terms, fit.parameters, errors, factors, strict=True
+        )
+    ]

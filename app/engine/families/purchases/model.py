@@ -1,0 +1,90 @@
+from collections.abc import Mapping, Sequence
+from datetime import date
+
+from pydantic import Field
+
+from app.engine.families.family import Customers, Model, Output
+from app.engine.families.purchases.fitting import PURCHASE_TERMS
+from app.engine.families.purchases.order_log import LogColumns, read_log
+from app.engine.features.calendar import calendar_day, day_number
+from app.engine.money.purchase_figures import Backtest
+from app.engine.money.purchases import Buying, Forecaster, TrackRecord
+from app.engine.stats.purchase_process import PurchaseProcess, Variant
+from app.engine.stats.spend import Spend
+from app.engine.tables.filters import Condition
+from app.engine.tables.table import Table
+from app.engine.tables.values import name_key
+from app.errors import Note
+
+# A log that starts so much later than the model's has lost orders that would change the values.
+_LATER_START_DAYS = 31
+
+
+class PurchasesModel(Model, frozen=True):
+    """`estimates` are stored as coefficient rows. `cautions` go with every valuation."""
+
+    variant: Variant
+    id_column: str
+    date_column: str
+    amount_column: str | None
+    where: list[Condition]
+    start: date
+    estimates: dict[str, float] = Field(exclude=True)
+    plausible: list[dict[str, float]]
+    observed_mean: float
+    paying_share: float
+    record: TrackRecord
+    backtest: Backtest
+    cautions: list[Note]
+
+    @property
+    def outputs(self) -> set[Output]:
+        return {"purchases"}
+
+    @property
+    def predicts(self) -> str:
+        return "purchases from an order log"
+
+    def purchases(self) -> "PurchasesModel":
+        return self
+
+    @property
+    def forecaster(self) -> Forecaster:
+        plausible = list(map(self._buying, self.plausible))
+        return Forecaster(self._buying(self.estimates), plausible, self.record)
+
+    def conditions(self, table: Table, where: Sequence[Condition] | None) -> list[Condition]:
+        """Training's also say what an order is, unless they only chose a time or some customers."""
+        asked = [self.id_column, self.date_column, *(each.column for each in where or ())]
+        replaced = set(map(name_key, asked))
+        kept = [each for each in self.where if name_key(each.column) not in replaced]
+        return [*(each for each in kept if table.find(each.column)), *(where or ())]
+
+    def customers(
+        self, table: Table, where: Sequence[Condition] | None, as_of: date | None
+    ) -> Customers:
+        columns = LogColumns(self.id_column, self.date_column, self.amount_column)
+        log = read_log(table, columns, self.conditions(table, where), as_of)
+        summary, notes = log.summary(log.as_of), [*self.cautions, *log.notes, *log.findings]
+        if log.start - day_number(self.start) > _LATER_START_DAYS:
+            message = (
+                f"This log starts on {calendar_day(log.start)}, and the model's on {self.start}. "
+                "A customer whose earlier orders are missing is taken for a new one."
+            )
+            notes.append(Note(code="log_starts_later", message=message))
+        return Customers(
+            log.selection,
+            summary.buyers,
+            summary.past_spend,
+            summary.last_days,
+            summary.last_rows,
+            calendar_day(log.as_of),
+            notes,
+        )
+
+    def _buying(self, estimates: Mapping[str, float]) -> Buying:
+        process = PurchaseProcess(self.variant, *(estimates[term] for term in PURCHASE_TERMS))
+        if self.amount_column is None:
+            return Buying(process, None)
+        p, q, gamma = estimates["p"], estimates["q"], estimates["gamma"]
+        return Buying(process, Spend(p, q, gamma, self.observed_mean, self.paying_share))

@@ -1,0 +1,116 @@
+"""Models of an order log, on a synthetic shop whose customers behave as MBG/NBD says."""
+
+import time
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from app.demo.shop import OPENING, Shop, in_a_market
+from app.engine.decisions.buyer_valuation import value_buyers
+from app.engine.decisions.valuation import ValuationTerms
+from app.engine.decisions.valuation_figures import ValuationFigures
+from app.engine.families.purchases.fitting import fit_buying
+from app.engine.families.purchases.order_log import LogColumns, read_log
+from app.engine.families.registry import ModelOptions, train
+from app.engine.money.purchases import Buyers
+from app.engine.stats.arrays import Floats
+from app.engine.tables.reading import read_file
+from app.engine.tables.table import Table
+from benchmarks.harness import OURS, Work, race, report
+
+CUSTOMERS = 1_000_000
+SHOPS = 40
+_DAYS = 730
+_OPTIONS = ModelOptions(
+    kind="purchases", id_column="customer", date_column="date", amount_column="amount"
+)
+# The weeks of the log and of the horizon, the swing of the season, and the trend a year.
+_MARKETS = [
+    (26, 26, 0.0, 0.0),
+    (104, 52, 0.0, 0.0),
+    (104, 260, 0.0, 0.0),
+    (26, 13, 0.3, 0.0),
+    (52, 26, 0.3, 0.0),
+    (104, 13, 0.3, 0.0),
+    (104, 52, 0.0, 0.25),
+    (104, 52, 0.0, -0.25),
+]
+
+
+def fit(folder: Path, customers: int = CUSTOMERS) -> None:
+    """MBG/NBD and Gamma-Gamma with standard errors, 1M customers"""
+    table = _as_table(Shop().purchases(customers, _DAYS, _DAYS, seed=0), folder)
+    log = read_log(table, LogColumns("customer", "date", "amount"), None, None)
+    buyers = log.summary(log.as_of).buyers
+    contestants = {OURS: partial(_ours, buyers), "lifetimes": partial(_lifetimes, buyers)}
+    results = race(contestants, rounds=3, warm_up=False)
+    ours = results[OURS].value
+    report(results, lambda value: f"differs by {np.abs(value / ours - 1).max():.0e} at most")
+
+
+def train_and_value(folder: Path, customers: int = CUSTOMERS) -> None:
+    """From a stored log of 1M customers to a model with its backtest, then to a valuation"""
+    table = _as_table(Shop().purchases(customers, _DAYS, _DAYS, seed=0), folder)
+    started = time.perf_counter()
+    model = train(table, _OPTIONS).model
+    trained = time.perf_counter()
+    terms = ValuationTerms(None, "month", horizon=36, annual_discount_rate=0.1)
+    value_buyers(terms, model, table, lambda _: None)
+    valued = time.perf_counter()
+    print(
+        f"{table.rows:,} orders: model {trained - started:.1f} s, values {valued - trained:.1f} s"
+    )
+
+
+def ranges(folder: Path, shops: int = SHOPS) -> None:
+    """A valuation's total and range against the revenue that came, 2,000 customers a shop"""
+    for weeks, horizon, swing, trend in _MARKETS:
+        ratios, covered, reaches = [], [], []
+        for seed in range(shops):
+            sold = Shop().purchases(2000, 7 * (weeks + horizon), 6 * weeks, seed)
+            sold = in_a_market(sold, swing, trend, seed)
+            table = _as_table(sold.filter(pl.col("day") < 7 * weeks), folder)
+            terms = ValuationTerms(None, "week", horizon=horizon)
+            found = value_buyers(terms, train(table, _OPTIONS).model, table, lambda _: None).figures
+            assert isinstance(found, ValuationFigures)
+            came = sold.filter(pl.col("day") >= 7 * weeks)["amount"].sum() / found.customers
+            ratios.append(found.mean_clv / came)
+            covered.append(found.mean_clv_low <= came <= found.mean_clv_high)
+            reaches.append(found.mean_clv_high / found.mean_clv)
+        print(
+            f"log {weeks:3} weeks, horizon {horizon:3}, season {swing:4.0%}, trend {trend:+4.0%}: "
+            f"forecast / actual {np.mean(ratios):.2f}, covered {sum(covered)} of {shops}, "
+            f"high end {np.median(reaches):.2f}x",
+            flush=True,
+        )
+
+
+def _as_table(sold: pl.DataFrame, folder: Path) -> Table:
+    path, dates = folder / "orders.csv", pl.Series(OPENING + sold["day"].to_numpy())
+    sold.select(pl.col("customer") + 1, "amount", date=dates).write_csv(path)
+    with path.open("rb") as file:
+        table = read_file(file, workspace=folder)
+    return table.slice(0, table.rows)
+
+
+def _ours(buyers: Buyers) -> Work:
+    def work() -> Floats:
+        by_equation = fit_buying(buyers, "mbg", has_amounts=True).coefficients()
+        return np.array([each.estimate for rows in by_equation.values() for each in rows])
+
+    return work
+
+
+def _lifetimes(buyers: Buyers) -> Work:
+    from lifetimes import GammaGammaFitter, ModifiedBetaGeoFitter
+
+    (repeats, last, age), means = buyers.histories, buyers.spending.means
+
+    def work() -> Floats:
+        purchases = ModifiedBetaGeoFitter().fit(repeats, last / 7, age / 7)
+        spend = GammaGammaFitter().fit(repeats[means > 0], means[means > 0])
+        return np.array([*purchases.params_[["r", "alpha", "a", "b"]], *spend.params_])
+
+    return work
