@@ -12,6 +12,7 @@ from app.api.datasets.routes import router as datasets
 from app.api.decisions.campaigns.routes import router as campaigns
 from app.api.decisions.targeting.routes import router as targeting
 from app.api.decisions.valuations.routes import router as valuations
+from app.api.models.checking.routes import router as checking
 from app.api.models.explaining.routes import router as explain
 from app.api.models.exporting.routes import router as exporting
 from app.api.models.registry import Registry
@@ -33,6 +34,7 @@ from app.platform.web.problems import handle_problems
 ROUTERS: list[APIRouter] = [
     datasets,
     models,
+    checking,
     scoring,
     exporting,
     targeting,

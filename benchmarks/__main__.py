@@ -2,7 +2,18 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks import accuracy, coverage, fits, large_bodies, pipelines, purchases, serving, uplift
+from benchmarks import (
+    accuracy,
+    combining,
+    coverage,
+    fits,
+    large_bodies,
+    pipelines,
+    purchases,
+    serving,
+    uplift,
+    wide,
+)
 
 BENCHMARKS = {
     "logit": fits.logit,
@@ -15,6 +26,8 @@ BENCHMARKS = {
     "train": pipelines.train,
     "file": pipelines.score_file,
     "scale": pipelines.scale,
+    "combine": combining.combine,
+    "wide": wide.wide,
     "lead": serving.one_lead,
     "latency": serving.latency_in_training,
     "bodies": large_bodies.latency_beside_large_bodies,

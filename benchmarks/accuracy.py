@@ -13,6 +13,7 @@ from app.engine.money.economics import Economics
 from app.engine.scorecard.table_scores import score_table
 from app.engine.stats.arrays import Floats
 from app.engine.tables.reading import read_file
+from app.engine.tables.table import Table
 from app.engine.training import training
 from benchmarks.harness import OURS, Work, race
 
@@ -24,7 +25,10 @@ SETS = {
     "telco-churn.csv": ("Churn", ["customerID"]),
     "hillstrom.csv": ("visit", ["conversion", "spend"]),
     "iranian-churn.csv": ("Churn", []),
+    "information-test.csv.gz": ("PURCHASE", ["UNIQUE_ID"]),
 }
+# The mean is that of the first so many.
+IN_THE_MEAN = 5
 ECONOMICS = Economics(contribution=400, contact_cost=50)
 
 
@@ -50,8 +54,16 @@ def accuracy(folder: Path) -> None:
         log_odds = np.log(chances / (1 - chances))[:, None]
         slope = LogisticRegression(C=np.inf).fit(log_odds, outcomes).coef_[0, 0]
         calibration = f"slope {slope:.2f}, predicted {chances.mean():.3f} of {outcomes.mean():.3f}"
-        print(f"{file:22}", *cells, calibration, sep=" | ", flush=True)
-    print("mean", *(f"{n} {np.mean([row[n] for row in aucs]):.4f}" for n in aucs[0]), sep=" | ")
+        speed = f"{results['EBM'].seconds / results[OURS].seconds:.1f}x EBM"
+        size = (
+            f"{len(train(*_request(file, folder)).figures.coefficients)} coefficients on all rows"
+        )
+        print(f"{file:22}", *cells, calibration, speed, size, sep=" | ", flush=True)
+    print(
+        "mean",
+        *(f"{n} {np.mean([row[n] for row in aucs[:IN_THE_MEAN]]):.4f}" for n in aucs[0]),
+        sep=" | ",
+    )
 
 
 def profit(folder: Path) -> None:
@@ -71,12 +83,16 @@ def profit(folder: Path) -> None:
         print(f"{name:32}{earned.mean():6.2f} ± {error:.2f} in {run.seconds:.1f} s")
 
 
-def _ours(file: str, folder: Path, economics: Economics | None = None, **options: Any) -> Work:
+def _request(file: str, folder: Path, **options: Any) -> tuple[Table, ModelOptions]:
     with (DATA / file).open("rb") as source:
         table, (target, excluded) = read_file(source, workspace=folder), SETS[file]
+    return table, ModelOptions(target=target, exclude=excluded, **options)
+
+
+def _ours(file: str, folder: Path, economics: Economics | None = None, **options: Any) -> Work:
+    table, specification = _request(file, folder, **options)
     held = np.arange(table.rows) % 4 == 3
     seen, unseen = (table.take(np.flatnonzero(rows)).slice(0, table.rows) for rows in (~held, held))
-    specification = ModelOptions(target=target, exclude=excluded, **options)
 
     def work() -> Floats:
         model = train(seen, specification, training.Work(economics)).model

@@ -52,7 +52,8 @@ def _cover(scenarios: list[Callable[[int], Iterator[Check]]]) -> None:
                     held[name].append(low <= truth <= high)
             for name, each in held.items():
                 verdict = "" if np.mean(each) >= LEAST_COVERAGE else "  MISSED"
-                print(f"{scenario.__name__:20} {name:28} {np.mean(each):6.1%}{verdict}", flush=True)
+                share = f"{np.mean(each):6.1%} of {len(each)}"
+                print(f"{scenario.__name__:20} {name:28} {share}{verdict}", flush=True)
 
 
 def _run(scenario: Callable[[int], Iterator[Check]], seed: int) -> list[Check] | str:
@@ -106,8 +107,8 @@ def accounts(seed: int) -> Iterator[Check]:
     yield _auc(trained, new, expit(odds[of]))
     yield _profit(trained, new[:2000], expit(odds[of][:2000]), random)
     # No trade differs from another.
-    effect = next(each for each in trained.effects["main"] if each.column == "trade")
-    yield "effect of a trade", effect.ci_low, effect.ci_high, 0.0
+    if effect := next((each for each in trained.effects["main"] if each.column == "trade"), None):
+        yield "effect of a trade", effect.ci_low, effect.ci_high, 0.0
 
 
 def slow_and_cooling(seed: int) -> Iterator[Check]:

@@ -53,7 +53,17 @@ def test_the_walkthrough_ends_in_a_contact_list(demo_server, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "page", ["models", "history", "explaining", "decisions", "testing", "purchases"]
+    "page",
+    [
+        "models",
+        "combining",
+        "history",
+        "explaining",
+        "decisions",
+        "testing",
+        "purchases",
+        "warehouse",
+    ],
 )
 def test_a_pages_calls_succeed(page, demo_server, tmp_path):
     assert run_page(f"docs/{page}.md", demo_server, tmp_path)

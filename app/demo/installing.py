@@ -19,7 +19,7 @@ from app.api.decisions.valuations.schemas import DEMO_VALUATION, ValuationReques
 from app.api.models.schemas import TrainRequest
 from app.api.models.service import train_now
 from app.api.models.tables import NamedModel
-from app.demo import shop, synthetic
+from app.demo import shop, synthetic, website
 from app.engine.tables.reading import read_records
 from app.errors import Problem
 from app.platform.runtime import Runtime
@@ -31,6 +31,8 @@ DATASETS: dict[str, tuple[str, Callable[[], pl.DataFrame]]] = {
     "demo-leads": ("New leads (synthetic)", synthetic.leads),
     "demo-customers": ("Customers (synthetic)", synthetic.customers),
     "demo-outcomes": ("Outcomes of the new leads (synthetic)", synthetic.outcomes),
+    "demo-closed": ("The new leads, once decided (synthetic)", synthetic.closed_leads),
+    "demo-activity": ("A website's activity log (synthetic)", website.activity),
     "demo-test": ("A randomised test of two offers (synthetic)", synthetic.randomised_test),
     "demo-orders": ("An order log (synthetic)", shop.orders),
 }
@@ -50,6 +52,10 @@ MODELS: list[dict[str, Any]] = [
             "acq_spend^2",
         ],
     },
+    *(
+        {"name": "demo-versions", "dataset_id": "demo-prospects", "target": "won", "features": each}
+        for each in (["source"], ["source", "site_visits", "requested_demo"])
+    ),
     {
         "name": "demo-churn",
         "dataset_id": "demo-customers",

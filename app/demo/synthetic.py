@@ -37,6 +37,11 @@ def leads() -> pl.DataFrame:
     return _new_leads().drop("won", "first_order")
 
 
+def closed_leads() -> pl.DataFrame:
+    """Those leads with their outcomes, to judge a model on."""
+    return _new_leads()
+
+
 def outcomes() -> pl.DataFrame:
     """What became of those leads."""
     return _new_leads().select("lead_id", "won")

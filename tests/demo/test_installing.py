@@ -20,7 +20,7 @@ def row_counts(runtime):
 
 def test_the_demo_adds_only_what_is_missing(runtime):
     install(runtime)
-    whole = {"datasets": 6, "model_versions": 4, "campaigns": 1, "valuations": 1}
+    whole = {"datasets": 8, "model_versions": 6, "campaigns": 1, "valuations": 1}
     assert row_counts(runtime) == whole
     contacts = b"".join(contact_list(runtime, "demo-campaign"))
     assert contacts.count(b"\n") == 201

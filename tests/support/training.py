@@ -96,6 +96,7 @@ def assert_back_ends_agree(model, table):
             assert alone["treatment"] == scores.treatments[row]
         assert alone["percentile"] == scores.percentiles[row]
         assert alone["grade"] == scores.grades[row]
+        assert alone["grade_meaning"] == scores.grade_meanings[row]
         assert "; ".join(alone["reasons"]) == (scores.reasons[row] or "")
         assert all(alone[field] == values[row] for field, values in scores.follow_ups.items())
         told = [n for n in alone["notes"] if (n["code"], n.get("column")) not in routine]

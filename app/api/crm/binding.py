@@ -106,7 +106,7 @@ class Binding:
 
     @cached_property
     def _input_fields(self) -> set[str]:
-        found = (self.catalogue.find(self._name(source.name)) for source in self.model.columns)
+        found = (self.catalogue.find(self._name(source.name)) for source in self.model.fields)
         return {field.name for field in found if field}
 
     def _learnt_as_fraction(self, column: str, field: CrmField) -> bool:

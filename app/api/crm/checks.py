@@ -33,7 +33,7 @@ def check_connection(runtime: Runtime, *, connection_id: str, request: CheckRequ
                 catalogue.field(name)
         if version:
             binding = Binding(catalogue, version.scorecard, version.request, request.field_map)
-            for source in version.scorecard.columns:
+            for source in version.scorecard.fields:
                 with noting():
                     binding.require_feature(source.name)
             notes += binding.notes

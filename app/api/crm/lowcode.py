@@ -79,7 +79,7 @@ def field_names(model: EquationModel) -> dict[str, str]:
     Where tidying a name would lose part of it, a checksum of the column's name is added. Then two
     columns stay apart, and a spec imported today still fits later versions of the model.
     """
-    columns = [source.name for source in model.columns]
+    columns = [source.name for source in model.fields]
     keys = Counter(map(name_key, columns))
     names = {}
     for column in columns:
@@ -93,10 +93,10 @@ def field_names(model: EquationModel) -> dict[str, str]:
 
 
 def _lead_schema(model: EquationModel, names: dict[str, str]) -> Schema:
-    properties = {names[source.name]: _field_schema(model, source) for source in model.columns}
+    properties = {names[source.name]: _field_schema(model, source) for source in model.fields}
     if "id" not in map(name_key, properties):
         properties["id"] = {**TEXT, "description": "Your id for the lead, to be sent back."}
-    required = [names[source.name] for source in model.columns if not source.had_blanks]
+    required = [names[source.name] for source in model.fields if not source.had_blanks]
     return {"type": "object", "properties": properties} | (
         {"required": required} if required else {}
     )
@@ -120,6 +120,7 @@ def _score_schema(model: EquationModel, nullable: str) -> Schema:
         model.value_name: NUMBER,
         "percentile": NUMBER,
         "grade": TEXT,
+        "grade_meaning": TEXT,
         "reasons": {"type": "array", "items": TEXT},
         "notes": {"type": "array", "items": note},
         "model": TEXT,

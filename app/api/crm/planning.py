@@ -36,7 +36,7 @@ def bind(catalogue: Catalogue, version: LoadedVersion, settings: SyncSettings) -
     binding = Binding(
         catalogue, version.scorecard, version.request, settings.field_map, settings.where
     )
-    for source in version.scorecard.columns:
+    for source in version.scorecard.fields:
         binding.require_feature(source.name)
     return binding
 

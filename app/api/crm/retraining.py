@@ -19,7 +19,8 @@ from app.api.models.service import train_on
 from app.api.models.stored import LoadedVersion
 from app.api.models.tables import NamedModel, Version
 from app.api.models.versions import add_trained
-from app.engine.decisions.challenge import Challenge, challenge
+from app.engine.decisions.challenge import challenge
+from app.engine.decisions.comparison import Duel
 from app.engine.features.terms import columns_of, parse_term
 from app.engine.stats.arrays import Mask
 from app.engine.tables.table import Table
@@ -53,7 +54,7 @@ def retrain(
             unseen=_unseen(runtime, live, table, catalogue.connector),
             train=lambda rows: train_on(runtime, rows, request, lambda _: meter.beat()),
         )
-        verdict = _verdict(found, live)
+        verdict = _verdict(found.duel, live)
     except Problem as problem:
         if problem.status != 422:
             raise
@@ -93,7 +94,7 @@ def _request_for(live: LoadedVersion, binding: Binding) -> TrainRequest:
     features = spec.features
     if features is None:
         # Columns pulled only to filter or weigh must not slip in as features.
-        exclude = binding.fields.keys() - {source.name for source in model.columns} - {model.target}
+        exclude = binding.fields.keys() - {source.name for source in model.fields} - {model.target}
     else:
         exclude = binding.fields.keys() & set(map(exact, spec.exclude))
     return spec.model_copy(
@@ -126,15 +127,16 @@ def _pull(runtime: Runtime, binding: Binding, request: TrainRequest, meter: Mete
     )
 
 
-def _verdict(found: Challenge, live: LoadedVersion) -> Retraining:
+def _verdict(found: Duel, live: LoadedVersion) -> Retraining:
+    is_better = bool(found.gain.low > 0)
     return Retraining(
-        promoted=found.new_is_better,
-        message=f"On {found.compared_on:,} leads that neither had seen, the new model "
-        + ("beat" if found.new_is_better else "was not clearly better than")
+        promoted=is_better,
+        message=f"On {found.rows:,} leads that neither had seen, the new model "
+        + ("beat" if is_better else "was not clearly better than")
         + f" version {live.version}.",
-        compared_on=found.compared_on,
-        live_log_loss=found.old_loss,
-        new_log_loss=found.new_loss,
+        compared_on=found.rows,
+        live_log_loss=found.losses[0],
+        new_log_loss=found.losses[1],
     )
 
 

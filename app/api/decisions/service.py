@@ -39,9 +39,10 @@ def draft(
 ) -> D:
     """Checks that the columns exist, and pins the version against a promotion meanwhile."""
     filtered = [condition.column for condition in request.where or ()]
-    for name in [*columns, *filtered, *version.needed_columns]:
+    for name in [*columns, *filtered]:
         if name is not None:
             table.column(name)
+    version.require_columns(table)
     return kind(
         id=new_id(kind.kind),
         model=version.name,

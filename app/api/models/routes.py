@@ -6,16 +6,14 @@ from fastapi.concurrency import run_in_threadpool
 
 from app.api.models import service, versions
 from app.api.models.schemas import (
-    EvaluateRequest,
     ModelName,
     ModelReference,
     PromoteRequest,
-    TrainRequest,
+    TrainBody,
     VersionAnswer,
     VersionSummary,
 )
 from app.api.report_links import LinksDep
-from app.engine.decisions.evaluation import Evaluation
 from app.errors import Problem
 from app.platform.paging import Page, PagingDep
 from app.platform.runtime import RuntimeDep
@@ -26,7 +24,7 @@ router = APIRouter(prefix="/v1/models", tags=["Models"])
 
 @router.post("", status_code=201, responses=still_working(VersionAnswer))
 async def train_model(
-    runtime: RuntimeDep, links: LinksDep, body: TrainRequest, response: Response, wait: Wait = 30
+    runtime: RuntimeDep, links: LinksDep, body: TrainBody, response: Response, wait: Wait = 30
 ) -> VersionAnswer:
     """Learn from past prospects. Only `name`, `dataset_id` and `target` are needed.
 
@@ -36,7 +34,7 @@ async def train_model(
     For an order log, send `kind: purchases` with `id_column`, `date_column` and `amount_column` in
     place of `target`, and read `backtest.verdict`.
     """
-    version = await run_in_threadpool(service.start_training, runtime, request=body)
+    version = await run_in_threadpool(service.start_training, runtime, body=body)
     assert version.job_id is not None
     reference = f"{version.name}@{version.version}"
     try:
@@ -83,15 +81,6 @@ def promote_version(
     """Make a version the one that the model's name scores with. An older one is a rollback."""
     versions.promote(runtime, name=name, version=body.version)
     return links.add(service.describe(runtime, f"{name}@{body.version}"))
-
-
-@router.post("/{model}/evaluate")
-def evaluate_model(runtime: RuntimeDep, model: ModelReference, body: EvaluateRequest) -> Evaluation:
-    """Judge a version on leads that it has not seen: predicted against actual, and drift.
-
-    The version's `where`, `weight_column` and `maturity_days` apply if their columns are there.
-    """
-    return service.evaluate_version(runtime, reference=model, request=body)
 
 
 @router.delete("/{model}", status_code=204, response_class=Response)

@@ -9,7 +9,6 @@ from app.api.report_links import Reported
 from app.engine.families.family import PRICES_A_CONTACT, ModelKind
 from app.engine.families.registry import ModelFigures, ModelOptions
 from app.engine.money.economics import Economics
-from app.engine.tables.filters import Condition
 from app.platform.schemas import RequestBody
 
 REFERENCE = "A model's name for its live version, or `name@3` for version 3."
@@ -81,6 +80,22 @@ class TrainRequest(ModelOptions, WithEconomics):
         return self
 
 
+class TrainBody(TrainRequest):
+    like: str | None = Field(
+        None,
+        description="`name` or `name@3`: use that version's settings, under those given here.",
+    )
+
+    @model_validator(mode="after")
+    def _options_suit_the_family(self) -> Self:
+        """The options are judged together, once those of `like` are among them."""
+        return self
+
+    @model_validator(mode="after")
+    def _economics_suit_the_model(self) -> Self:
+        return self
+
+
 class VersionSummary(Reported):
     subject = "model"
 
@@ -101,16 +116,4 @@ class VersionAnswer(ModelFigures, VersionSummary):
 class PromoteRequest(RequestBody):
     version: int = Field(
         ge=1, le=2**31 - 1, examples=[1], description="Any ready version, newer or older."
-    )
-
-
-class EvaluateRequest(WithEconomics):
-    model_config = ConfigDict(json_schema_extra={"examples": [{"dataset_id": "demo-prospects"}]})
-
-    dataset_id: str = Field(description="Leads with the model's columns and, if known, outcomes.")
-    where: list[Condition] = Field(
-        [], max_length=100, description="Judge only rows that pass these."
-    )
-    population_rate: float | None = Field(
-        None, ge=1e-6, le=1 - 1e-6, description="The true share of yes, if this file has more."
     )

@@ -1,4 +1,4 @@
-"""Training, describing and evaluating versions."""
+"""Training and describing versions."""
 
 from collections.abc import Callable
 from typing import Any
@@ -8,13 +8,13 @@ import sqlalchemy as sa
 from app.api.datasets.service import get_dataset, open_table
 from app.api.models.references import find_version, not_found
 from app.api.models.registry import load_version
-from app.api.models.schemas import EvaluateRequest, TrainRequest, VersionAnswer, VersionSummary
+from app.api.models.schemas import TrainBody, TrainRequest, VersionAnswer, VersionSummary
 from app.api.models.stored import LoadedVersion, read_held_out
+from app.api.models.succession import complete_request
 from app.api.models.tables import NamedModel, Version
-from app.api.models.versions import add_trained, add_version, complete, lock_model
-from app.engine.decisions.evaluation import Evaluation, evaluate
+from app.api.models.versions import add_trained, add_version, complete, lock_model, standing_notes
 from app.engine.decisions.version import TrainedVersion
-from app.engine.families.family import PRICES_A_CONTACT, Trained
+from app.engine.families.family import Trained
 from app.engine.families.registry import train
 from app.engine.stats.held_out import HeldOut
 from app.engine.tables.table import Table
@@ -31,7 +31,10 @@ from app.platform.paging import Paging, read_page
 from app.platform.runtime import Runtime
 
 
-def start_training(runtime: Runtime, *, request: TrainRequest) -> Version:
+def start_training(runtime: Runtime, *, body: TrainBody) -> Version:
+    with runtime.database.read() as session:
+        earlier = find_version(session, body.like) if body.like else None
+    request = complete_request(body, earlier, lambda: open_table(runtime, body.dataset_id))
     request.with_exact_names(open_table(runtime, request.dataset_id))
     if request.new_dataset_id:
         get_dataset(runtime, request.new_dataset_id)
@@ -82,7 +85,9 @@ def describe(runtime: Runtime, reference: str) -> VersionAnswer:
     with runtime.database.read() as session:
         version = find_version(session, reference)
     fields = {**dict(_summary(version)), **(version.figures or {}), "request": version.request}
-    return VersionAnswer.model_validate(fields)
+    answer = VersionAnswer.model_validate(fields)
+    answer.notes = standing_notes(version) + answer.notes
+    return answer
 
 
 def list_models(runtime: Runtime, *, paging: Paging) -> tuple[list[VersionSummary], str | None]:
@@ -119,24 +124,6 @@ def load_effects(runtime: Runtime, version: LoadedVersion) -> dict[str, list[Mar
     if stored is None:
         raise not_found(version.name)
     return {name: list(map(MarginalEffect.model_validate, each)) for name, each in stored.items()}
-
-
-def evaluate_version(runtime: Runtime, *, reference: str, request: EvaluateRequest) -> Evaluation:
-    """The rows are chosen as in training, as far as this data set has the columns for it."""
-    version, table = load_version(runtime, reference), open_table(runtime, request.dataset_id)
-    spec = version.request
-    if request.economics and not version.model.outputs & PRICES_A_CONTACT:
-        detail = f"`economics` need the chance of a win, not {version.model.predicts}."
-        raise Problem("invalid_request", detail)
-    own = [condition for condition in spec.where if table.find(condition.column)]
-    rules = {
-        "where": [*own, *request.where],
-        "weight_column": spec.weight_column if table.find(spec.weight_column or "") else None,
-        "as_of": None,
-        "population_rate": request.population_rate,
-    }
-    judged = with_its_past(runtime, version)
-    return evaluate(judged, table, spec.model_copy(update=rules), request.stated_economics())
 
 
 def with_its_past(runtime: Runtime, version: LoadedVersion) -> TrainedVersion:

@@ -17,6 +17,7 @@ from app.engine.families.registry import ModelFigures
 from app.engine.features.recipe import Recipe
 from app.engine.scorecard.lead_scores import LeadScorer
 from app.engine.stats.held_out import HeldOut
+from app.engine.tables.table import Table
 from app.errors import Problem
 from app.platform.db import utc_now
 
@@ -42,12 +43,14 @@ class LoadedVersion:
             raise Problem("wrong_model_kind", detail)
         return self.model
 
-    @property
-    def needed_columns(self) -> list[str]:
-        """Those that a data set must have for the model to read it."""
+    def require_columns(self, table: Table) -> None:
+        """Refuses a data set that lacks a column which the model reads."""
         if isinstance(self.model, EquationModel):
-            return [source.name for source in self.model.columns]
-        return self.figures.features
+            for source in self.model.fields:
+                source.require_in(table)
+        else:
+            for name in self.figures.features:
+                table.column(name)
 
     @cached_property
     def scorer(self) -> LeadScorer:

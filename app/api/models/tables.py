@@ -73,3 +73,19 @@ class CoefficientRow(Base):
     ci_low: Mapped[float | None]
     ci_high: Mapped[float | None]
     odds_ratio: Mapped[float | None]
+
+
+class EvaluationRow(Base):
+    """Its figures outlive the data set, and go with the version."""
+
+    __tablename__ = "evaluations"
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    version_id: Mapped[str] = mapped_column(
+        sa.ForeignKey("model_versions.id", ondelete="CASCADE"), index=True
+    )
+    dataset_id: Mapped[str]
+    figures: Mapped[dict[str, Any]]
+    created_at: Mapped[datetime] = mapped_column(default=utc_now)
+
+    version: Mapped[Version] = relationship(lazy="selectin")

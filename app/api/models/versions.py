@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection
 from typing import Any
+from urllib.parse import quote
 
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
@@ -10,9 +11,10 @@ from app.api.models.references import find_ready_version, find_version, not_foun
 from app.api.models.registry import Registry
 from app.api.models.schemas import TrainRequest
 from app.api.models.stored import write_results
+from app.api.models.succession import taken_back
 from app.api.models.tables import DeletedModel, NamedModel, Version
 from app.engine.families.family import Trained
-from app.errors import Problem
+from app.errors import Note, Problem
 from app.platform.db import new_id
 from app.platform.jobs.queue import delete_job
 from app.platform.runtime import Runtime
@@ -98,9 +100,30 @@ def add_version(runtime: Runtime, session: Session, request: TrainRequest) -> Ve
 
 
 def complete(session: Session, version: Version, trained: Trained[Any]) -> None:
-    write_results(session, version, trained)
-    if version.model.live_version is None:
+    if (live := version.model.live_version) is None:
         version.model.live_version = version.version
+    else:
+        figures = trained.figures
+        figures.notes += taken_back(
+            find_version(session, f"{version.name}@{live}"), figures.features
+        )
+    write_results(session, version, trained)
+
+
+def standing_notes(version: Version) -> list[Note]:
+    """What is true of a version only for now, and so is not stored with it."""
+    live = version.model.live_version
+    if version.trained_at is None or live is None or version.version <= live:
+        return []
+    message = (
+        f"This version is not live: '{version.name}' still scores with version {live}. "
+        + how_to_promote(version.name, version.version)
+    )
+    return [Note(code="not_live", message=message)]
+
+
+def how_to_promote(name: str, version: int) -> str:
+    return f'To promote it, send {{"version": {version}}} to PUT /v1/models/{quote(name)}/live.'
 
 
 def _new_model(session: Session, name: str) -> NamedModel:

@@ -1,6 +1,7 @@
 """Each report as the text of an HTML page. All of these block."""
 
 from contextlib import suppress
+from dataclasses import replace
 
 import sqlalchemy as sa
 from pydantic import ValidationError
@@ -11,9 +12,11 @@ from app.api.decisions.campaigns import service as campaigns
 from app.api.decisions.tables import Valuation
 from app.api.decisions.valuations import service as valuations
 from app.api.economics import EconomicsInput
+from app.api.models.references import find_version
 from app.api.models.registry import load_version
 from app.api.models.stored import LoadedVersion
 from app.api.models.tables import Version
+from app.api.models.versions import standing_notes
 from app.api.report_links import Reported, read_token
 from app.api.reports.decision_pages import campaign_page, valuation_page
 from app.api.reports.model_page import model_page
@@ -70,6 +73,10 @@ def linked_report(runtime: Runtime, *, token: str, query: EconomicsQuery) -> str
 
 def _model_page(runtime: Runtime, version: LoadedVersion, query: EconomicsQuery) -> str:
     source = _source(runtime, version.request.dataset_id)
+    with runtime.database.read() as session:
+        notes = standing_notes(find_version(session, f"{version.name}@{version.version}"))
+    figures = version.figures.model_copy(update={"notes": notes + version.figures.notes})
+    version = replace(version, figures=figures)
     if "purchases" in version.model.outputs:
         return purchases_page(version, source)
     return model_page(runtime, version, _economics(version, query), source)

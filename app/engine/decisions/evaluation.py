@@ -55,13 +55,13 @@ def evaluate(
     history.leave_out(leads.failed, "not_scored", "a value in them cannot be read")
     if not history.used.any():
         raise Problem("no_rows", f"No row can be scored. {leads.errors.drop_nulls()[0]}")
-    _leave_out_seen(history, model, past, found.notes)
+    leave_out_seen(history, model, past, found.notes)
     leave_out_unripe(history, model.study)
     found.rows_left_out = history.left_out
     if not history.used.any():
         return _unjudged(found, "No row is left that is new to the model and has its outcome.")
     sample = history.sample(leads.frame.take(np.flatnonzero(history.used)))
-    sample = model.expand(_grouped(sample, model.study))
+    sample = model.expand(grouped(sample, model.study))
     if not sample.frame.rows or np.ptp(sample.outcomes) == 0:
         return _unjudged(found, "All rows have the same outcome.")
     held_out = scored_by(model, sample)
@@ -95,7 +95,7 @@ def _drift(
     return drift(model, table, counts, spreads_at_like_scores(model, past, scores))
 
 
-def _leave_out_seen(
+def leave_out_seen(
     history: History, model: EquationModel, past: History | None, notes: list[Note]
 ) -> None:
     if past is None:
@@ -109,7 +109,7 @@ def _leave_out_seen(
         notes.append(Note(code="training_data", message=message))
 
 
-def _grouped(sample: Sample, study: Study) -> Sample:
+def grouped(sample: Sample, study: Study) -> Sample:
     """The leads of an account add as little certainty here as they did in training."""
     sample, _ = with_groups(sample, None)
     return replace(sample, copies=np.maximum(sample.copies, study.design_effect))

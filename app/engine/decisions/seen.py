@@ -6,6 +6,7 @@ import polars as pl
 from app.engine.features.roles import is_own_output
 from app.engine.stats.arrays import Floats, Integers
 from app.engine.stats.folds import fingerprints
+from app.engine.tables.origin import Origin
 from app.engine.tables.selection import read_ids
 from app.engine.tables.table import Table
 from app.engine.training.history import History
@@ -27,11 +28,31 @@ def outcomes_as_learnt(past: History, table: Table, id_column: str | None, targe
         for column in past.table.columns
         if table.find(column.name) and column.name != target and not is_own_output(column.name)
     ]
+    origin = past.table.origin
+    if origin and origin.has_window(target) and {origin.id_column, origin.as_of_column} <= {*names}:
+        return _by_window(past, table, origin)
     if id_column in names:
         places = _by_id(past, table, id_column or "", names)
     else:
         places = _by_cells(past, table, names)
     return np.where(places >= 0, past.outcomes[places], np.nan)
+
+
+def _by_window(past: History, table: Table, origin: Origin) -> Floats:
+    """At a later cut-off a lead is a new case, unless the windows overlap or it won for good."""
+    assert origin.outcome and origin.as_of_column
+
+    def snapshots(own: Table) -> pl.DataFrame:
+        days = own.dates(origin.as_of_column or "").values
+        return pl.DataFrame({"id": read_ids(own, origin.id_column), "day": days})
+
+    learnt = snapshots(past.table).with_columns(outcome=past.outcomes).filter(past.used)
+    overlaps = (pl.col("day") - pl.col("day_right")).abs() < origin.outcome.within_days
+    for_good = (pl.col("outcome") == 1) & (not origin.outcome.repeats)
+    same = snapshots(table).with_row_index("row").join(learnt, on="id").filter(overlaps | for_good)
+    outcomes = np.full(table.rows, np.nan)
+    np.fmax.at(outcomes, same["row"].to_numpy(), same["outcome"].to_numpy())
+    return outcomes
 
 
 def _by_id(past: History, table: Table, id_column: str, names: list[str]) -> Integers:

@@ -66,8 +66,10 @@ def read_settings(
 ) -> LeadValues:
     """Values that a user chose for some columns. A level that was never seen has no answer."""
     values = {}
-    for field, given in settings.items():
-        name = reader.column(field)
+    changes = [
+        (name, given) for field, given in settings.items() for name in reader.read_from(field)
+    ]
+    for name, given in changes:
         value = values[name] = reader.value(name, given)
         encoding = model.main.recipe.encodings.get(name)
         if value is None:
@@ -115,7 +117,7 @@ def read_list(
         raise Problem("no_rows", " ".join(["No row can be scored.", *causes]))
     found = check_list(model, leads.frame, rows.used)
     notes += [note for note in found if table.find(note["column"])]
-    for name in sorted(model.squares.without_squares(optional)):
+    for name in sorted({model.sources[n].column for n in model.squares.without_squares(optional)}):
         if table.find(name) is None:
             message = f"The data set has no '{name}', so the baseline takes it as blank."
             notes.append(Note(code="blank_value", message=message, column=name))

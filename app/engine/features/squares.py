@@ -23,9 +23,9 @@ _FEWEST_VALUES = 4
 _ROUNDING = 2e-3
 _ROUNDING_OF_MEAN = 1e-3
 # A lead's square that is further off than this was not renewed with its column.
-_STALE = 0.01
+STALE = 0.01
 # The square of anything larger overflows.
-_LARGEST_BASE = 1e150
+LARGEST_BASE = 1e150
 
 
 class Squares(RootModel[dict[str, str]], frozen=True):
@@ -94,10 +94,10 @@ def mark_squares(frame: Frame, sources: Mapping[str, Source]) -> dict[str, Sourc
 
 def _is_fresh(given: Any, base: Any) -> Any:
     """For a number or an array of them. A NaN is not."""
-    return abs(given - base * base) <= _STALE * base * base
+    return abs(given - base * base) <= STALE * base * base
 
 
 def _squared(values: Any) -> Any:
     if isinstance(values, Filled):
         return Filled(_squared(values.values), values.blank)
-    return values.clip(-_LARGEST_BASE, _LARGEST_BASE) ** 2
+    return values.clip(-LARGEST_BASE, LARGEST_BASE) ** 2

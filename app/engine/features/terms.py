@@ -13,7 +13,7 @@ Shape = Literal["value", "log", "log1p", "blank", "levels", "curve", "renewal"]
 
 MAX_FACTORS = 3
 # A tenure this close to a whole period has completed it, so the step is not at the whole number.
-_JUST_SHORT = 0.05
+JUST_SHORT = 0.05
 _MAX_COLONS = 12
 _POWER = re.compile(r"(.+?)\s*\^\s*([2-4])", re.DOTALL)
 _LOG = re.compile(r"log\s*\((.+)\)", re.DOTALL | re.IGNORECASE)
@@ -53,7 +53,7 @@ class Factor:
         if self.shape == "log1p":
             return np.log1p(value)
         if self.shape == "renewal":
-            since = np.floor(value + _JUST_SHORT) - self.origin
+            since = np.floor(value + JUST_SHORT) - self.origin
             return (
                 (since >= 0) & ((since % self.cycle if self.cycle else since) < self.width)
             ) * 1.0

@@ -74,13 +74,15 @@ class LeadReader:
         if found := _fields_for(name, tuple(self.sources)):
             return found[0]
         detail = f"The model does not read '{name}'. Its columns are: {', '.join(self.sources)}."
+        if name_key(name) in self._known:
+            detail += " Its `left_out` says why; to use the column, train with it in `keep`."
         raise Problem("unknown_column", detail, column=name)
 
     def read_from(self, field: str) -> list[str]:
-        """The model's columns that a lead's field sets: itself, or each trait of a title."""
+        """The model's columns that a lead's field sets: itself, and each trait of a title."""
         key = name_key(field)
-        traits = [s.name for s in self.sources.values() if s.trait and name_key(s.column) == key]
-        return traits or [self.column(field)]
+        own = [each for each in self.sources.values() if name_key(each.column) == key]
+        return [each.name for each in own] if any(e.trait for e in own) else [self.column(field)]
 
     def frame(self, values: LeadValues, rows: int = 1) -> Frame:
         """The lead, so many times over."""

@@ -12,6 +12,7 @@ import numpy as np
 from app.engine.features.encodings import CategoryEncoding
 from app.engine.features.recipe import Basis, tensor
 from app.engine.features.terms import Factor
+from app.engine.scorecard.grades import grade_meanings
 from app.engine.scorecard.lead_reading import LeadReader, LeadValues
 from app.engine.scorecard.lead_reasons import lead_reasons
 from app.engine.scorecard.reasons import reasons_by_equation
@@ -42,7 +43,7 @@ class LeadScorer:
         self._model, self._mean = model, model.link.mean
         self._ranks, self._value_name = model.ranks, model.value_name
         self._grades, self._standing_notes = model.grades, model.standing_notes
-        self._reasons = reasons_by_equation(model)
+        self._grade_meanings, self._reasons = grade_meanings(model), reasons_by_equation(model)
         self._equations = {
             name: _Equation(each, model.lines(each)) for name, each in model.equations.items()
         }
@@ -68,7 +69,8 @@ class LeadScorer:
         answer["percentile"], grade = rank_between(
             bisect_left(self._ranks, ranked), bisect_right(self._ranks, ranked)
         )
-        answer["grade"], answer["reasons"], answer["notes"] = self._grades[grade], reasons, notes
+        answer["grade"], answer["grade_meaning"] = self._grades[grade], self._grade_meanings[grade]
+        answer["reasons"], answer["notes"] = reasons, notes
         if model.segment_by:
             answer["segment"] = segment.label if segment else POOLED
             if segment is None:

@@ -109,6 +109,7 @@ def fit_penalised(
     *,
     tolerance: float = 1e-5,
     inverse_guess: Floats | None = None,
+    rough: bool = False,
 ) -> Maximum:
     """The maximum of the log-likelihood less `½·bᵀ·penalty·b`, for columns of about unit size."""
     free = np.arange(regression.design.width)
@@ -123,6 +124,7 @@ def fit_penalised(
         step_size=_largest,
         tolerance=tolerance,
         inverse_guess=inverse_guess,
+        rough=rough,
     )
 
 

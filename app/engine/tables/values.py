@@ -22,7 +22,7 @@ _PUNCTUATION = frozenset(string.punctuation + " \u2212") - {"$"}
 
 _YES = "1 1.0 1,0 1.00 1,00 yes y true t on ja oui si sí sim wahr vrai verdadero vero waar"
 _NO = "0 0.0 0,0 0.00 0,00 no n false f off nein nee non não falsch faux falso onwaar"
-_BOOLEANS = dict.fromkeys(_YES.split(), True) | dict.fromkeys(_NO.split(), False)
+BOOLEANS = dict.fromkeys(_YES.split(), True) | dict.fromkeys(_NO.split(), False)
 
 # Not TRY, PHP, RON or COP, which start other things than amounts.
 _CODES = (
@@ -166,8 +166,8 @@ def parse_boolean(value: object) -> bool | None:
     """Read yes/no, true/false or 1/0, in any case."""
     if isinstance(value, str):
         text = value.strip().lower()
-        if text in _BOOLEANS or (text := _unwrapped(text)) in _BOOLEANS:
-            return _BOOLEANS[text]
+        if text in BOOLEANS or (text := _unwrapped(text)) in BOOLEANS:
+            return BOOLEANS[text]
         if is_blank_mark(text):
             return None
     elif value is None:

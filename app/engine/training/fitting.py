@@ -1,6 +1,6 @@
 """One equation from a sample: the single path behind every kind of model."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from app.engine.features.frame import Source
 from app.engine.features.recipe import Recipe, Scaling, learn_recipe
 from app.engine.features.squares import Squares
-from app.engine.features.terms import Term
+from app.engine.features.terms import Term, columns_of
 from app.engine.money.economics import Economics
 from app.engine.money.profit_fit import fit_for_profit
 from app.engine.scorecard.scorecard import Equation
@@ -24,19 +24,20 @@ from app.engine.stats.likelihood import Regression
 from app.engine.stats.newton import NoMaximumError
 from app.engine.training.outcome_type import Attained, OutcomeType
 from app.engine.training.sample import Sample
-from app.engine.training.tuning import tune
+from app.engine.training.tuning.steps import Tuning
 from app.errors import Problem
 
 
 @dataclass(frozen=True)
 class FitPlan:
-    """How to fit."""
+    """How to fit. An `optional` column leaves the model if it does not help."""
 
     outcome: OutcomeType
     terms: list[Term]
     sources: Mapping[str, Source]
     max_terms: int
     tuned: bool = False
+    optional: frozenset[str] = frozenset()
     pool_few: bool = False
     scores_only: bool = False
     for_profit: Economics | None = None
@@ -55,6 +56,7 @@ class Fitted:
     redundant: list[str]
     selected: bool
     error_variance: float = 1.0
+    redundant_columns: Sequence[str] = ()
 
     @property
     def attained(self) -> Attained:
@@ -65,12 +67,12 @@ def fit_equation(sample: Sample, plan: FitPlan) -> Fitted:
     recipe = learn_recipe(
         sample.frame, sample.counts, plan.sources, plan.terms, pool_few=plan.pool_few
     )
-    require_room(recipe, plan.max_terms)
     centre, unit = plan.outcome.centre_and_unit(sample.outcomes)
     if (centre, unit) != (0, 1):
         sample = replace(sample, outcomes=(sample.outcomes - centre) / unit)
     try:
-        recipe, scaling, fit, selected = _solve(sample, recipe, plan)
+        tuning = _start_tuning(sample, recipe, plan)
+        recipe, scaling, fit, selected = _solve(sample, recipe, plan, tuning)
     except (NoMaximumError, np.linalg.LinAlgError) as error:
         raise Problem(
             "not_converged",
@@ -94,7 +96,8 @@ def fit_equation(sample: Sample, plan: FitPlan) -> Fitted:
         unshrunk=fit.unshrunk and in_own_units(fit.unshrunk),
         log_likelihood=fit.log_likelihood * unit**2,
     )
-    redundant = _redundant_names(recipe, fit)
+    redundant = [] if fit.method == "ridge" else _redundant_names(recipe, fit)
+    repeating = tuning.redundant if tuning and plan.tuned else _idle_terms(recipe, fit)
     recipe, fit = _without_idle_terms(recipe, fit)
     squares = Squares.among(plan.sources, recipe.encodings)
     equation = Equation(
@@ -102,7 +105,7 @@ def fit_equation(sample: Sample, plan: FitPlan) -> Fitted:
         squares=squares,
         coefficients=fit.coefficients.tolist(),
     )
-    return Fitted(equation, fit, redundant, selected, variance)
+    return Fitted(equation, fit, redundant, selected, variance, columns_of(repeating))
 
 
 def require_room(recipe: Recipe, max_terms: int) -> None:
@@ -114,16 +117,40 @@ def require_room(recipe: Recipe, max_terms: int) -> None:
         )
 
 
-def _solve(sample: Sample, recipe: Recipe, plan: FitPlan) -> tuple[Recipe, Scaling, Fit, bool]:
-    link = plan.outcome.link
-    tuned = (
-        tune(sample, recipe, link, plan.sources, intervals=not plan.scores_only)
-        if plan.tuned
-        else None
+def _start_tuning(sample: Sample, recipe: Recipe, plan: FitPlan) -> Tuning | None:
+    """A plain fit needs it only to learn which optional columns help."""
+    optional = plan.optional.intersection(recipe.encodings)
+    squares = Squares.among(plan.sources, recipe.encodings)
+    optional -= squares.with_their_columns
+    if not (plan.tuned or optional) or (np.ptp(sample.outcomes) == 0 and not sample.baseline):
+        return None
+    required = [term for term in plan.terms if optional.isdisjoint(columns_of([term]))]
+    require_room(Recipe.of(recipe.encodings, required), plan.max_terms)
+    own = [name for name in squares.without_squares(recipe.encodings) if name in plan.sources]
+    return Tuning(
+        sample,
+        recipe,
+        plan.outcome.link,
+        required=required,
+        flexible=own if plan.tuned else [],
+        max_terms=plan.max_terms,
+        overlapping={name for name in own if plan.sources[name].trait},
     )
+
+
+def _solve(
+    sample: Sample, recipe: Recipe, plan: FitPlan, tuning: Tuning | None
+) -> tuple[Recipe, Scaling, Fit, bool]:
+    link = plan.outcome.link
+    tuned = tuning.finish(intervals=not plan.scores_only) if tuning and plan.tuned else None
     if tuned:
         recipe, scaling, regression, fit, penalty = tuned
     else:
+        if tuning and not plan.tuned:
+            useless = plan.optional.difference(tuning.columns)
+            terms = [term for term in recipe.terms if useless.isdisjoint(columns_of([term]))]
+            recipe = Recipe.of(recipe.encodings, terms)
+        require_room(recipe, plan.max_terms)
         design, scaling = recipe.design(recipe.encode(sample.frame), sample.frame.rows, scaled=True)
         regression = Regression(design, sample.outcomes, sample.weights, link)
         penalty = np.zeros((design.width, design.width))
@@ -159,9 +186,16 @@ def _redundant_names(recipe: Recipe, fit: Fit) -> list[str]:
     return [names[index] for index in np.flatnonzero(dropped)]
 
 
+def _idle_terms(recipe: Recipe, fit: Fit) -> list[Term]:
+    is_free = np.zeros(recipe.width, bool)
+    is_free[fit.free] = True
+    return [term for term, span in recipe.spans.items() if not is_free[span].any()]
+
+
 def _without_idle_terms(recipe: Recipe, fit: Fit) -> tuple[Recipe, Fit]:
     """Drop terms with no free coefficient, so that a lead need not bring their columns."""
-    active = {term: span for term, span in recipe.spans.items() if np.isin(span, fit.free).any()}
+    idle = _idle_terms(recipe, fit)
+    active = {term: span for term, span in recipe.spans.items() if term not in idle}
     kept = np.array([0, *(index for span in active.values() for index in span)])
     covariance: Floats = fit.covariance[np.ix_(kept, kept)]
     return Recipe.of(recipe.encodings, list(active)), replace(

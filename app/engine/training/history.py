@@ -43,17 +43,7 @@ class History(RowSelection):
 
     @property
     def left_out(self) -> list[RowsLeftOut]:
-        causes = [("where", self.filtered_out, "they do not pass `where`")]
-        causes += [(each.reason, len(each.rows), each.why) for each in self.exclusions]
-        return [
-            RowsLeftOut(
-                reason=reason,
-                rows=rows,
-                message=f"{rows:,} {'row was' if rows == 1 else 'rows were'} left out: {why}.",
-            )
-            for reason, rows, why in causes
-            if rows
-        ]
+        return RowsLeftOut.of(self)
 
     def require_rows(self) -> None:
         if not self.used.any():

@@ -7,7 +7,9 @@ from typing import TypeVar
 import numpy as np
 
 from app.engine.features.encodings import RARE_BELOW_ROWS, RARE_LABEL, CategoryEncoding
+from app.engine.features.frame import Source
 from app.engine.features.terms import Term, columns_of
+from app.engine.features.traits import FREE_MAIL
 from app.engine.money.economics import Economics
 from app.engine.scorecard.scorecard import MAIN, RANKS, Scorecard
 from app.engine.scorecard.spread import learn_spread
@@ -123,6 +125,7 @@ class Training:
             sources=choice.sources,
             max_terms=self._work.max_terms,
             tuned=spec.tuned,
+            optional=self._optional_columns(),
             pool_few=spec.features is None,
             for_profit=for_profit,
         )
@@ -140,16 +143,18 @@ class Training:
         figures.validation = judge(held_out, self._outcome, splits.method, self._work.economics)
         self._work.progress(0.8)
         if outline.segment_by:
-            figures.segment_comparison = compare_segments(trainer, splits, rows, self.notes)
+            figures.segment_comparison = compare_segments(
+                trainer, splits, rows, _columns_read(scorecard), self.notes
+            )
         return Validated(scorecard, fits, figures, trainer, splits, held_out)
 
     def finish(self, model: Card, validated: Validated) -> Card:
         """The model with the columns that its equations turned out to need, and its percentiles."""
         choice, figures = self.choice, validated.figures
         part = self.sample.at_most(_SUMMARY_ROWS)
-        read = {name for equation in model.equations.values() for name in equation.recipe.encodings}
+        read = _columns_read(model)
         read.update(self._reserved.always_read)
-        self._account_for_columns(read, part, figures)
+        self._account_for_columns(read, part, validated)
         shares = (np.arange(RANKS) + 0.5) / RANKS
         scores = model.ranking_scores(part.frame)
         ranks = np.quantile(scores, shares, weights=part.weights, method="inverted_cdf")
@@ -204,6 +209,19 @@ class Training:
         drivers = summary.drivers(fitted.equation, rows.at_most(_SUMMARY_ROWS))
         self._quiet[equation] = summary.columns_without_clear_effect(fitted, drivers)
         return self.record(equation, fitted, self._outcome, float(rows.counts.sum())), drivers
+
+    def _optional_columns(self) -> frozenset[str]:
+        """A plain fit keeps every column, but for the words of a title and free-mail."""
+        choice, tuned = self.choice, self._spec.tuned
+        return frozenset(
+            name
+            for name in columns_of(choice.terms)
+            if (tuned or choice.sources[name].trait) and not self._is_named(choice.sources[name])
+        )
+
+    def _is_named(self, source: Source) -> bool:
+        """To name a title is not to ask for each of its words."""
+        return source.column in self.choice.named and source.trait in (None, FREE_MAIL)
 
     def _splits(self, *, every_row: bool) -> Splits:
         """A date that was only found changes how the model is tested, and not how it is fitted.
@@ -273,17 +291,24 @@ class Training:
             figures.statistics = self._outcome.statistics(part, fitted.attained)
         return figures
 
-    def _account_for_columns(self, read: set[str], part: Sample, figures: Figures) -> None:
-        choice = self.choice
+    def _account_for_columns(self, read: set[str], part: Sample, validated: Validated) -> None:
+        choice, figures = self.choice, validated.figures
         for name in columns_of(choice.terms):
             if name in read or choice.sources[name].trait:
                 continue
             if np.ptp(part.frame.raw(name)) == 0:
                 choice.leave_out(name, "constant", "It has the same value in every row used.")
-            else:
+            elif name in validated.main.redundant_columns:
                 choice.leave_out(name, "redundant", "Other columns already say all that it does.")
+            else:
+                message = "It does not help to predict the outcome. To use it, name it in `keep`."
+                choice.leave_out(name, "no_effect", message)
         fields = {source.column for name, source in choice.sources.items() if name in read}
         figures.features = [name for name in choice.sources if name in fields]
         figures.left_out = [entry for entry in choice.left_out if entry.column not in fields]
         if not figures.features:
             self.note("no_features", "No column can be used, so every lead gets the same score.")
+
+
+def _columns_read(model: Scorecard) -> set[str]:
+    return {name for equation in model.equations.values() for name in equation.recipe.encodings}

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from app.engine.features.encodings import RARE_BELOW_ROWS
 from app.engine.features.frame import Source
 from app.engine.features.roles import holds_addresses
 from app.engine.features.terms import Factor, columns_of
@@ -12,7 +13,7 @@ from app.engine.features.traits import (
     trait_name,
     trait_values,
 )
-from app.engine.stats.arrays import Floats
+from app.engine.stats.arrays import Floats, sums_by
 from app.engine.tables.table import Levels
 from app.engine.training.columns import Choice, Reserved
 from app.engine.training.history import History
@@ -34,7 +35,9 @@ def add_traits(choice: Choice, history: History, reserved: Reserved) -> None:
             continue
         if (traits := _traits_of(column, cells, counts)) is None:
             continue
-        if column in alone:
+        # Whoever asks for titles by name gets a coefficient for each common one as well.
+        is_wanted = column in choice.named and traits != [FREE_MAIL] and _has_common(cells, counts)
+        if column in alone and not is_wanted:
             choice.leave_out(column, "no_effect", "Nothing in it helps to predict the outcome.")
         for trait in traits:
             if history.table.find(trait_name(column, trait)) is None:
@@ -45,6 +48,10 @@ def _traits_of(column: str, cells: Levels, counts: Floats) -> list[str] | None:
     if holds_addresses(column, cells, counts):
         return [FREE_MAIL]
     return common_words(cells, counts) if holds_job_titles(column, cells, counts) else None
+
+
+def _has_common(cells: Levels, counts: Floats) -> bool:
+    return bool((sums_by(cells.codes + 1, counts)[1:] >= RARE_BELOW_ROWS).any())
 
 
 def _add(choice: Choice, whole: Source, trait: str, values: Floats) -> None:

@@ -77,7 +77,7 @@ def test_only_leads_that_closed_since_the_pull_count_as_unseen(api, crm):
     model = train(api, dataset_id, "stage", fit="plain", **CODING)["name"]
     sync = new_sync(api, crm, model)
     early = run(api, sync, retrain=True)
-    assert "So far there are 0 and 0" in early["retraining"]["message"]
+    assert "So far there are 0 such leads" in early["retraining"]["message"]
     assert early["written"] == 900
 
     for lead_id, row in zip(ids, prospects(900, seed=4, size_effect=-0.05), strict=True):

@@ -9,7 +9,7 @@ from app.engine.features.traits import FREE_MAIL, has_trait, trait_values
 from app.engine.scorecard.lead_scores import LeadScorer
 from app.engine.tables.casting import to_levels
 from app.engine.tables.values import category_key
-from tests.support.training import assert_back_ends_agree, draw, fit, table_of
+from tests.support.training import assert_back_ends_agree, draw, fit, left_out, table_of
 
 
 def contacts(rows=2500, effect=1.0):
@@ -53,7 +53,7 @@ def test_a_title_s_words_and_free_mail_score_a_lead_never_seen_before(how):
 def test_no_title_and_no_address_is_stored(request_):
     trained = fit(contacts(), **request_)
     stored = trained.model.model_dump_json() + trained.figures.model_dump_json()
-    assert "has 'vp'" in stored
+    assert "has 'intern'" in stored
     assert not any(part in stored for part in ("person", "firm1", "team1", "Gmail"))
 
 
@@ -64,3 +64,10 @@ def test_a_column_has_the_traits_of_its_cells(cells):
     for trait in ("vp", FREE_MAIL):
         alone = [has_trait(trait, category_key(cell)) for cell in [*cells, "VP"]]
         np.testing.assert_array_equal(trait_values(trait, levels), np.array(alone, float))
+
+
+@pytest.mark.parametrize("how", ["plain", "tuned"])
+def test_titles_and_addresses_that_do_not_help_are_not_asked_for(how):
+    trained = fit(contacts(effect=0), fit=how)
+    assert trained.figures.features == ["visits"]
+    assert left_out(trained).keys() == {"Job Title", "Email"}

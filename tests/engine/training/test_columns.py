@@ -196,6 +196,6 @@ def test_a_real_file_trains_without_its_leaks_and_scores(shared_data, name, targ
     trained = fit(shared_data / name, target, fit="plain" if large else None, **mapping)
     reasons = left_out(trained)
     assert {column: reasons.get(column) for column in leaks} == dict.fromkeys(leaks, "leakage")
-    assert set(fair) <= set(trained.figures.features)
+    assert all(reasons.get(column) in (None, "no_effect") for column in fair)
     scores = score_table(trained.model, table_of(shared_data / name, profile=False))
     assert ((scores.values >= 0) & (scores.values <= 1)).all()

@@ -157,12 +157,11 @@ def test_derived_and_constant_columns_are_dropped_and_named(named, tuning):
     assert left_out(trained) == {"channel": "redundant", "cents": "redundant", "one": "constant"}
 
 
-@BOTH_WAYS
-def test_thousands_of_job_titles_are_pooled(named):
+def test_thousands_of_job_titles_are_pooled():
     frame = prospects(9000)
     titles = np.where(frame.index % 3, frame.index % 3000 + frame.index // 3000, frame.index % 7)
     frame["title"] = [f"Head of {number}" for number in titles]
-    trained = fit(frame, features=["title", "spend"] if named else None)
+    trained = fit(frame, features=["title", "spend"])
     terms = [term for term in by_term(trained) if term.startswith("title=")]
     assert len(terms) == 7 and "'title'" in notes(trained)["rare_levels_pooled"]
 

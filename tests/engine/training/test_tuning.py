@@ -1,6 +1,7 @@
 """`fit: tuned` and `objective: profit`, on synthetic leads whose true chances are known."""
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 from scipy import special
@@ -8,16 +9,17 @@ from scipy import special
 from app.engine.explaining.effects import describe_effects
 from app.engine.families.registry import ModelOptions, train
 from app.engine.money.economics import Economics
+from app.engine.scorecard.lead_scores import LeadScorer
 from app.engine.scorecard.table_scores import score_table
 from app.engine.stats.design import Design, Slot
 from app.engine.stats.fitting import fit_penalised
 from app.engine.stats.likelihood import Regression
 from app.engine.stats.links import LINKS
-from app.engine.stats.shrinkage import Prior, learn_strengths, leave_one_out, penalty_of
+from app.engine.stats.shrinkage import Prior, leave_one_out, penalty_of
 from app.engine.stats.threads import CORES
 from app.engine.tables.reading import read_records
 from app.engine.training.training import Work
-from tests.support.training import draw, fit, prospects, table_of
+from tests.support.training import draw, fit, left_out, prospects, table_of
 
 
 def leads(seed, rows, truth):
@@ -82,6 +84,63 @@ def test_tuning_costs_next_to_nothing_where_the_truth_is_straight():
     assert tuned < 1.1 * plain
 
 
+def wide_export(rows, noise, seed=0):
+    """Five useful columns, among others that are mostly blank and say nothing."""
+    random = np.random.default_rng(seed)
+    useful = random.normal(size=(5, rows)).round(2)
+    columns = {f"useful {n}": values for n, values in enumerate(useful)}
+    for n in range(noise):
+        values = random.choice(list("abcdefgh"), rows) if n % 2 else random.poisson(4, rows)
+        columns[f"field {n}"] = pd.Series(values).where(random.random(rows) < 0.2)
+    return columns | {"won": draw(random, 0.5 * useful.sum(axis=0) - 1)}
+
+
+def test_a_wide_export_keeps_its_useful_columns_and_asks_for_few_others():
+    table = table_of(wide_export(2500, 120))
+    result = train(table, ModelOptions(target="won", keep=["field 0"]), Work(max_terms=200))
+    features = set(result.figures.features)
+    assert {"field 0", *(f"useful {n}" for n in range(5))} <= features and len(features) <= 10
+    assert set(left_out(result).values()) == {"no_effect"}
+    assert LeadScorer(result.model).score(dict.fromkeys(features))["probability"] > 0
+
+
+def test_columns_chosen_from_noise_do_not_flatter_the_validation():
+    columns = wide_export(400, 60) | {"won": np.random.default_rng(1).integers(2, size=400)}
+    validation = fit(columns, fit="tuned").figures.validation
+    assert validation.auc_low < 0.5 and validation.auc < 0.56
+
+
+def test_many_weak_columns_are_kept_together():
+    random = np.random.default_rng(0)
+    x = random.normal(size=(25, 1500)).round(2)
+    columns = {f"x{n}": each for n, each in enumerate(x)} | {"won": draw(random, 0.13 * x.sum(0))}
+    assert len(fit(columns, fit="tuned").figures.features) >= 20
+
+
+def test_a_few_huge_amounts_do_not_buy_pairs_and_curves():
+    random = np.random.default_rng(2)
+    columns = {name: random.normal(size=4000).round(2) for name in "abcd"}
+    columns["region"] = random.choice(list("pqrstuvwxyz"), 4000)
+    truth = np.exp(0.4 * columns["a"])
+    columns["amount"] = truth * (random.random(4000) < 0.05) * random.lognormal(2.5, 1, 4000)
+    table = table_of(columns)
+    result = fit(table, "amount", kind="linear", fit="tuned")
+    assert np.mean((predicted(result, table) - truth) ** 2) < 1.5 * truth.var()
+    assert all(len(term) == 1 for term in result.model.main.recipe.terms)
+
+
+def test_a_tuned_second_stage_follows_a_curved_amount():
+    random = np.random.default_rng(0)
+    size, pull = random.lognormal(4, 1.2, 5000).round() + 1, random.normal(size=5000).round(2)
+    won, worth = draw(random, pull + 0.2 * np.log(size) - 1), 100 * np.sqrt(size)
+    amount = np.where(won, worth * random.lognormal(-0.02, 0.2, 5000), np.nan)
+    table = table_of({"employees": size, "pull": pull, "won": won, "amount": amount})
+    result = train(table, ModelOptions(target="won", second_stage={"target": "amount"}))
+    values = score_table(result.model, table).follow_ups["value_if_won"]
+    for firms in (size < 15, size > 300):
+        assert values[firms].mean() == pytest.approx(worth[firms].mean(), rel=0.07)
+
+
 def test_training_for_profit_gains_where_the_terms_are_wrong_and_says_so():
     def heavy_tailed(x):
         # A straight likelihood fit is pulled off the decision boundary by the far left of `a`.
@@ -107,28 +166,18 @@ def levels_regression(rows, levels, spread):
     codes = random.integers(levels, size=rows)
     chances = special.expit(random.normal(0, spread, levels)[codes])
     design = Design.of(np.zeros((rows, 0)), [Slot(range(1, 1 + levels), codes)])
-    regression = Regression(
-        design, (random.random(rows) < chances) * 1.0, np.ones(rows), LINKS["logit"]
-    )
-    prior = Prior(range(1, 1 + levels), np.eye(levels), 4.0)
-    return regression, learn_strengths(regression, [prior], regression.null_coefficients())
-
-
-@pytest.mark.parametrize("spread", [0.25, 1.0])
-def test_the_learnt_strength_is_the_precision_of_the_true_effects(spread):
-    _, shrunk = levels_regression(30_000, 300, spread)
-    assert shrunk.priors[0].strength ** -0.5 == pytest.approx(spread, rel=0.15)
+    return Regression(design, (random.random(rows) < chances) * 1.0, np.ones(rows), LINKS["logit"])
 
 
 def test_leave_one_out_agrees_with_really_leaving_each_row_out():
-    regression, shrunk = levels_regression(120, 10, 1.0)
-    penalty, rows = penalty_of(shrunk.priors, 11), np.arange(120)
-    top = fit_penalised(regression, penalty, shrunk.top.coefficients)
+    regression, rows = levels_regression(120, 10, 1.0), np.arange(120)
+    penalty = penalty_of([Prior(range(1, 11), np.eye(10), 1.0)], 11)
+    top = fit_penalised(regression, penalty, regression.null_coefficients())
     refits = (
         fit_penalised(regression.take(rows[rows != row]), penalty, top.coefficients) for row in rows
     )
     exact = [regression.row_terms(fit.coefficients).value[row] for row, fit in enumerate(refits)]
-    approximate = leave_one_out(regression, shrunk._replace(top=top), np.ones(120))
+    approximate = leave_one_out(regression, top, np.ones(120))
     assert approximate == pytest.approx(exact, abs=0.01)
     assert np.sum(exact) < regression.row_terms(top.coefficients).value.sum() - 3
 

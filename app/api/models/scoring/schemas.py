@@ -31,9 +31,13 @@ class Score(Answer):
         description="A from the 75th percentile, B from the 50th, C from the 25th, D below. "
         "A model no better than chance gives everybody a C."
     )
+    grade_meaning: str = Field(
+        description="What the grade is worth, as in `top quarter: 6.1% chance on average`."
+    )
     reasons: list[str] = Field(
         description="Up to three fields that move this lead furthest from a typical one, "
-        "strongest first. They describe the score; they are not causes."
+        "strongest first, each with its value and its size. They describe the score; they are not "
+        "causes."
     )
     notes: list[Note] = Field(description="Values that were blank, new or out of range.")
     model: str = Field(description="The model that made the score.")

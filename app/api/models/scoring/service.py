@@ -34,5 +34,6 @@ def score_file(runtime: Runtime, *, version: LoadedVersion, form: FileForm) -> I
     """The CSV in pieces. Whatever is wrong with the file as a whole is raised by the first."""
     model = version.scorecard
     with uploaded_table(runtime, form, for_scoring=True) as table:
-        frames = (with_scores(model, part) for part in table.batches(_BATCH_ROWS))
+        reference = f"{version.name}@{version.version}"
+        frames = (with_scores(model, part, reference) for part in table.batches(_BATCH_ROWS))
         yield from write_csv(frames, separator=table.separator, decimal=table.decimal)

@@ -68,7 +68,8 @@ def eligible_leads(
         # Rows that fail `where` count too: a filter narrows a list, and shows no leak.
         waiting = np.flatnonzero(roster.used | ~roster.matching)
         kept = {name_key(name) for name in (*terms.keep, *version.request.keep)}
-        keep = [name for name in model.sources if name_key(name) in kept]
+        kept.update(map(name_key, table.origin.measured if table.origin else ()))
+        keep = [name for name, source in model.sources.items() if name_key(source.column) in kept]
         require_known_on_arrival(version, scores.frame.take(waiting), keep)
     rows = np.flatnonzero(roster.used)
     roster.notes += check_list(model, scores.frame, roster.used)

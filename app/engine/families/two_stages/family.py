@@ -1,3 +1,4 @@
+from dataclasses import replace
 from typing import Self
 
 import numpy as np
@@ -90,14 +91,17 @@ class TwoStageFamily(Family[TwoStageOptions]):
         reserved = Reserved(barred=barred, further_terms=stage.features)
         training = Training(history, options, Screen(model.outcome_type), reserved, work)
         validated = training.fit(model)
-        equation, figures = _second_stage(training, validated, stage.target)
+        equation, figures = _second_stage(
+            training, validated, stage.target, tuned=options.fit == "tuned"
+        )
         model = model.model_copy(update={"equations": {SECOND_STAGE: equation}})
         return finished(training, model, validated, TwoStageFigures, second_stage=figures)
 
 
 def _second_stage(
-    training: Training, first: Validated, target: str
+    training: Training, first: Validated, target: str, *, tuned: bool
 ) -> tuple[Equation, SecondStageFigures]:
+    """Without terms of its own, it is fitted as the first stage is. With them, only if `tuned`."""
     history, choice, sample = training.history, training.choice, training.sample
     require_one_currency(history.table, target, history.used & (history.outcomes > 0))
     amounts = history.table.numbers(target).values[history.used]
@@ -105,11 +109,11 @@ def _second_stage(
     if lacking := int((sample.outcomes > 0).sum()) - won.frame.rows:
         message = f"{lacking:,} won leads have no number in '{target}' for the second stage."
         training.note("rows_blank_amount", message, target)
-    terms = choice.terms
+    plan = first.trainer.plan
     if choice.further_terms is not None:
         terms = typed_terms(choice.further_terms, choice, history, history.outcomes > 0)
-    plan, design_effect = first.trainer.plan, history.study.design_effect
-    second, correction = fit_second_stage(won, first.main, plan, terms, design_effect)
+        plan = replace(plan, terms=terms, optional=frozenset(), tuned=tuned)
+    second, correction = fit_second_stage(won, first.main, plan, history.study.design_effect)
     training.notes += fit_notes(second, won, AMOUNTS, "In the second stage: ")
     for entry in choice.left_out:
         if entry.column in columns_of(choice.further_terms or []):

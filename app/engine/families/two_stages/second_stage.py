@@ -33,10 +33,10 @@ def won_sample(sample: Sample, first: Fitted, amounts: Floats, target: str) -> S
 
 
 def fit_second_stage(
-    won: Sample, first: Fitted, plan: FitPlan, terms: list[Term], design_effect: float
+    won: Sample, first: Fitted, plan: FitPlan, design_effect: float
 ) -> tuple[Fitted, Correction]:
     mills: Term = (Factor(INVERSE_MILLS),)
-    second = fit_equation(won, replace(plan, outcome=AMOUNTS, terms=[*terms, mills], tuned=False))
+    second = fit_equation(won, replace(plan, outcome=AMOUNTS, terms=[*plan.terms, mills]))
     span = second.equation.recipe.spans.get(mills)
     if span is None or second.fit.parameters >= won.frame.rows or not second.error_variance:
         raise Problem(

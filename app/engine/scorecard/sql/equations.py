@@ -6,7 +6,7 @@ from functools import reduce
 import numpy as np
 from sqlglot import exp
 
-from app.engine.features.terms import _JUST_SHORT, Factor
+from app.engine.features.terms import JUST_SHORT, Factor
 from app.engine.scorecard.scorecard import Equation
 from app.engine.scorecard.sql.expressions import Expressions, Operand, Sql
 from app.engine.stats.arrays import Floats
@@ -86,7 +86,7 @@ class EquationSql:
         if factor.shape in ("log", "log1p"):
             return sql.call("LN", value if factor.shape == "log" else sql.sum([1, value]))
         if factor.shape == "renewal":
-            since = sql.minus(sql.call("FLOOR", sql.sum([value, _JUST_SHORT])), factor.origin)
+            since = sql.minus(sql.call("FLOOR", sql.sum([value, JUST_SHORT])), factor.origin)
             in_cycle = sql.modulo(since, factor.cycle) if factor.cycle else since
             before, during = sql.apply(exp.LT, since, 0), sql.apply(exp.LT, in_cycle, factor.width)
             return sql.case([(before, 0), (during, 1)], 0)

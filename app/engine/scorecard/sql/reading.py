@@ -6,16 +6,16 @@ from sqlglot import exp, parse_one
 
 from app.engine.features.encodings import CategoryEncoding
 from app.engine.features.frame import WEEKDAYS, Source
-from app.engine.features.squares import _LARGEST_BASE, _STALE
+from app.engine.features.squares import LARGEST_BASE, STALE
 from app.engine.features.traits import FREE_MAIL, FREE_MAIL_DOMAINS, WORD_BREAKS
 from app.engine.scorecard.scorecard import Scorecard
 from app.engine.scorecard.sql.expressions import Dialect, Expressions, Sql
 from app.engine.scorecard.sql.keys import Keys
 from app.engine.scorecard.sql.steps import Steps
-from app.engine.tables.values import _BOOLEANS, BLANK_MARKS
+from app.engine.tables.values import BLANK_MARKS, BOOLEANS
 
-YES_WORDS = [word for word, flag in _BOOLEANS.items() if flag]
-NO_WORDS = [word for word, flag in _BOOLEANS.items() if not flag]
+YES_WORDS = [word for word, flag in BOOLEANS.items() if flag]
+NO_WORDS = [word for word, flag in BOOLEANS.items() if not flag]
 
 _SECONDS_A_DAY = 86_400
 _ISO_DAY = "____-__-__%"
@@ -151,10 +151,10 @@ class Reading:
     def _settled(self, square: str, base: Sql) -> Sql:
         """As `Squares.settle_lead`."""
         sql, given = self._sql, self.values[square]
-        held = sql.clip(base, -_LARGEST_BASE, _LARGEST_BASE)
+        held = sql.clip(base, -LARGEST_BASE, LARGEST_BASE)
         exact = sql.times(held, held)
         fresh = sql.apply(
-            exp.LTE, sql.call("ABS", sql.minus(given, exact)), sql.times(_STALE, exact)
+            exp.LTE, sql.call("ABS", sql.minus(given, exact)), sql.times(STALE, exact)
         )
         return self._steps.let(
             square, sql.case([(sql.is_null(base), given), (fresh, given)], exact)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from app.engine.features.recipe import learn_recipe
+from app.engine.features.recipe import Recipe, learn_recipe
 from app.engine.features.squares import Squares
 from app.engine.scorecard.scorecard import Equation
 from app.engine.stats.arrays import Floats
@@ -12,14 +12,16 @@ from app.engine.stats.fitting import fit_penalised
 from app.engine.stats.likelihood import Regression
 from app.engine.stats.links import Link
 from app.engine.training.columns import Choice
-from app.engine.training.fitting import require_room
 from app.engine.training.sample import Sample
+from app.engine.training.tuning.steps import Tuning
 
 # Its scores only have to be roughly right.
 _ROWS = 50_000
 _TOLERANCE = 0.01
 # A prior standard deviation of one unit of score, so that no column can stop the fit.
 _RIDGE = 1.0
+# With more coefficients, it is quicker to find the columns that help and fit only those.
+_WIDEST = 500
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,10 @@ class Pilot:
         if np.ptp(part.outcomes) == 0:
             part = sample
         recipe = learn_recipe(part.frame, part.counts, choice.sources, choice.terms, pool_few=True)
-        require_room(recipe, self.max_terms)
+        if recipe.width > min(_WIDEST, self.max_terms):
+            chosen = Tuning(part, recipe, link, required=[], flexible=[], max_terms=self.max_terms)
+            terms = [term for term in recipe.terms if term[0].column in chosen.columns]
+            recipe = Recipe.of(recipe.encodings, terms)
         design, scaling = recipe.design(recipe.encode(part.frame), part.frame.rows, scaled=True)
         regression = Regression(design, part.outcomes, part.weights / part.weights.mean(), link)
         penalty = np.diag([0.0, *[_RIDGE] * (recipe.width - 1)])

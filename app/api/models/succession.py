@@ -1,0 +1,63 @@
+"""What a new version takes over from an earlier one, and what it says about the live one."""
+
+from collections.abc import Callable
+from typing import Any
+
+from pydantic import ValidationError
+
+from app.api.models.schemas import TrainBody, TrainRequest
+from app.api.models.tables import Version
+from app.engine.scorecard.wording import listed
+from app.engine.tables.table import Table
+from app.engine.tables.values import name_key
+from app.errors import Note
+from app.platform.web.problems import invalid_request
+
+# These describe one export, or one outcome, and mean nothing for another.
+_OF_THE_EXPORT = ("as_of", "new_dataset_id")
+_OF_THE_TARGET = ("positive", "negative", "meaning", "close_column", "population_rate")
+
+
+def complete_request(
+    body: TrainBody, earlier: Version | None, table: Callable[[], Table]
+) -> TrainRequest:
+    given = body.model_dump(include=body.model_fields_set - {"like"})
+    fields = _inherited(earlier, body, table()) | given if earlier else given
+    try:
+        return TrainRequest.model_validate(fields)
+    except ValidationError as error:
+        raise invalid_request(error.errors()) from None
+
+
+def _inherited(earlier: Version, body: TrainBody, table: Table) -> dict[str, Any]:
+    settings = dict(earlier.request)
+    stale = list(_OF_THE_EXPORT) if settings["dataset_id"] != body.dataset_id else []
+    if body.target and name_key(body.target) != name_key(settings.get("target", "")):
+        stale += _OF_THE_TARGET
+    settings = {name: value for name, value in settings.items() if name not in stale}
+    # The waiting leads that showed a column to be late may be missing this time.
+    late = [] if "positive" in stale else _held_back(earlier)
+    wanted = set(map(name_key, [*body.keep, *(body.features or [])]))
+    unwanted = set(map(name_key, body.exclude))
+    exclude = [*settings.get("exclude", []), *late]
+    settings["exclude"] = [
+        n for n in dict.fromkeys(exclude) if table.find(n) and name_key(n) not in wanted
+    ]
+    settings["keep"] = [name for name in settings.get("keep", []) if name_key(name) not in unwanted]
+    return settings
+
+
+def _held_back(version: Version) -> list[str]:
+    left_out = (version.figures or {}).get("left_out", [])
+    return [each["column"] for each in left_out if each["reason"] == "leakage"]
+
+
+def taken_back(live: Version, features: list[str]) -> list[Note]:
+    barred = set(map(name_key, [*live.request.get("exclude", []), *_held_back(live)]))
+    if not (names := [f"'{name}'" for name in features if name_key(name) in barred]):
+        return []
+    message = (
+        f"This version uses {listed(names)}, which version {live.version} excluded or held back. "
+        f'To train with that one\'s settings, send "like": "{live.name}@{live.version}".'
+    )
+    return [Note(code="column_taken_back", message=message)]

@@ -1,0 +1,64 @@
+"""Month after month: retraining like a version, comparing two, and the history of drift."""
+
+import pytest
+
+from tests.support.api import ok, refused, train, upload
+from tests.support.training import prospects
+
+
+def stored(client, frame):
+    return upload(client, frame.to_csv(index=False))["id"]
+
+
+def codes(version):
+    return [note["code"] for note in version["notes"]]
+
+
+def test_like_keeps_a_version_s_settings_and_a_new_version_says_that_it_is_not_live(sqlite_client):
+    client, past = sqlite_client, prospects().assign(won=lambda x: x.won.map({1: "a", 0: "b"}))
+    settings = {"positive": ["a"], "exclude": ["demo", "spend"], "kind": "probit", "fit": "plain"}
+    name = train(client, stored(client, past), "won", **settings)["name"]
+    newer = stored(client, past.drop(columns="spend"))
+    body = {"name": name, "dataset_id": newer, "like": name}
+    second = ok(client.post("/v1/models", json=body | {"kind": "logit"}), 201)
+    assert (second["kind"], second["features"]) == ("logit", ["visits", "source"])
+    assert codes(second)[0] == "not_live" and "column_taken_back" not in codes(second)
+    assert f"/v1/models/{name}/live" in client.get(f"/v1/models/{name}@2/report").text
+    assert "not_live" not in codes(ok(client.put(f"/v1/models/{name}/live", json={"version": 2})))
+
+    third = train(client, newer, "won", name=name, positive=["a"], fit="plain")
+    assert "column_taken_back" in codes(third)
+    assert "demo" in ok(client.post("/v1/models", json=body | {"keep": ["demo"]}))["features"]
+    refused(client.post("/v1/models", json=body | {"like": f"{name}@9"}), 404, "model_not_found")
+    refused(client.post("/v1/models", json=body | {"kind": "linear"}), 422, "invalid_request")
+
+
+def test_two_versions_are_judged_on_rows_that_neither_saw_and_evaluations_are_kept(client):
+    leads = prospects(2400).assign(lead_id=[f"L{n}" for n in range(2400)])
+    first, everything = stored(client, leads[:400]), stored(client, leads)
+    name = train(client, first, "won", features=["demo"])["name"]
+    train(client, stored(client, leads[300:900]), "won", name=name, fit="plain")
+
+    def compare(dataset, versions=(1, 2)):
+        body = {"versions": versions, "dataset_id": dataset}
+        return client.post(f"/v1/models/{name}/compare", json=body)
+
+    found, reverse = ok(compare(everything)), ok(compare(everything, (2, 1)))
+    assert (found["better"], reverse["better"], found["compared_on"]) == (2, 2, 1500)
+    assert found["gain"] == pytest.approx(-reverse["gain"]) and "promote" in found["verdict"]
+    assert found["gain"] == pytest.approx(
+        found["versions"][0]["loss"] - found["versions"][1]["loss"]
+    )
+    refused(compare(first), 422, "too_few_new_outcomes")
+    train(client, first, "demo", name=name, features=["visits"])
+    refused(compare(everything, (1, 3)), 422, "versions_not_comparable")
+
+    judged = [
+        ok(client.post(f"/v1/models/{name}@{n}/evaluate", json={"dataset_id": everything}))
+        for n in (1, 2)
+    ]
+    client.delete(f"/v1/datasets/{everything}")
+    history = ok(client.get(f"/v1/models/{name}/evaluations"))["items"]
+    assert history == [{field: each[field] for field in history[0]} for each in judged[::-1]]
+    assert client.delete(f"/v1/models/{name}@2").status_code == 204
+    assert [e["version"] for e in ok(client.get(f"/v1/models/{name}/evaluations"))["items"]] == [1]
