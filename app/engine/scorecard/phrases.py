@@ -24,7 +24,9 @@ _DAYS_IN = {"days": 1, "weeks": 7, "months": 30, "quarters": 91, "years": 365}
 # A pasted paragraph must not crowd out the other reasons.
 _LONGEST_VALUE = 40
 # What stands before the first of these says what a column counts: "days since the last visit".
-_PREPOSITION = re.compile(r" (?:in|since|of|per|on|to|from|with|at|as|for|until|last)\b")
+_PREPOSITION = re.compile(r" (?:in|since|of|per|on|to|from|with|at|as|for|until|last|so far)\b")
+# In a combined table, such a column is blank for a lead with no event.
+_NEVER = re.compile(r"days since the (?:first|last) (.+)")
 _PLURAL = re.compile(r"(?:[a-z]+ )*[a-z]{2,}[^siu\W]s")
 
 
@@ -56,7 +58,9 @@ def phrases(source: Source, encoding: Encoding) -> list[Phrase]:
     else:
         usual = [plain] * 2
     blank = "holds no address" if source.trait == FREE_MAIL else "is blank"
-    return [*usual, Phrase(f"{source.column} {blank}"), plain, plain]
+    never = _NEVER.fullmatch(source.name) if source.combined_in else None
+    blank = f"no {never[1]} so far" if never else f"{source.column} {blank}"
+    return [*usual, Phrase(blank), plain, plain]
 
 
 def number_state(encoding: NumberEncoding, value: Any) -> Any:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -17,6 +17,10 @@ from app.engine.stats.threads import CORES, in_parallel
 _DENSE_ROWS = 8192
 # Slots take many short steps a chunk, so they do better with longer ones.
 _SPARSE_ROWS = 32_768
+# In single precision, a full matrix multiplies faster up to so many columns for each entry a row.
+_WIDTH_A_SLOT = 12
+_WRITTEN_OUT_ROWS = 2048
+_SINGLE_ROUNDING = 3e-6
 
 
 class Slot(NamedTuple):
@@ -104,6 +108,18 @@ class Design:
         assert sums.curvature is not None
         return sums.curvature
 
+    def rough_gram(self, weights: Floats) -> Floats:
+        """As `gram`, to about five digits. Many small tables are quicker written out in full."""
+        if self.width > _WIDTH_A_SLOT * (len(self.spans) + self.dense.shape[1]):
+            return self.gram(weights)
+
+        def add_up(chunks: Sequence[Chunk]) -> Floats:
+            return sum((chunk.rough_gram(weights[chunk.rows]) for chunk in chunks), np.zeros(1))
+
+        gram: Floats = np.sum(in_parallel(add_up, self._shares), axis=0)
+        # So that rounding cannot make a direction's information negative.
+        return gram + np.diag(_SINGLE_ROUNDING * gram.diagonal())
+
     def sweep(self, row_terms: Callable[["Chunk"], RowTerms], *, curvature: bool) -> Sums:
         """One pass over the rows, in chunks that stay in a core's cache between their uses."""
 
@@ -181,6 +197,19 @@ class Chunk:
             weighted = np.multiply(self._dense, weights[:, None], order="C")
             half[:, numbers] += np.asarray(self._transposed @ weighted)
             self._add_slot_pairs(weights, half)
+
+    def rough_gram(self, weights: Floats) -> Floats:
+        gram, roots = np.zeros((self._width, self._width)), np.sqrt(weights).astype(np.float32)
+        for start in range(0, len(weights), _WRITTEN_OUT_ROWS):
+            rows = slice(start, start + _WRITTEN_OUT_ROWS)
+            if self._spans:
+                full: Any = self._sparse[rows].astype(np.float32, copy=False).toarray()
+            else:
+                full = np.empty((len(roots[rows]), self._width), np.float32)
+            full[:, 0], full[:, self._numbers] = 1, self._dense[rows]
+            full *= roots[rows, None]
+            gram += np.dot(full.T, full)
+        return gram
 
     def quadratic_form(self, matrix: Floats) -> Floats:
         """`xᵀ·M·x` of each row, for a symmetric M."""

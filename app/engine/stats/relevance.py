@@ -12,11 +12,13 @@ The updates are Tipping and Faul's, on a quadratic approximation of the log-like
 import heapq
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from app.engine.stats.arrays import Floats, Integers
+from app.engine.stats.arrays import Floats
+from app.engine.stats.matrices import invert
 
 # From none, and one too small to see, to one that settles the outcome, in units of score squared.
 _VARIANCES = np.append(0.0, np.geomspace(3e-4, 100, 17))
@@ -58,7 +60,6 @@ class Group:
     kind: Kind
     price: float
     least_variance: float = 0.0
-    variance: float = 0.0
 
 
 class Relevance(NamedTuple):
@@ -70,7 +71,7 @@ class Relevance(NamedTuple):
 
 
 def learn_relevance(information: Floats, pull: Floats, groups: Sequence[Group]) -> Relevance:
-    """Coefficient 0 is the intercept, which has no prior. The groups cover all the others."""
+    """The coefficients in no group, such as the intercept, have any prior in `information`."""
     state = _State(information, pull, groups)
     for _ in range(_SWEEPS):
         state.learn_kinds()
@@ -100,28 +101,29 @@ class _State:
     """
 
     def __init__(self, information: Floats, pull: Floats, groups: Sequence[Group]) -> None:
-        self._groups, self._blocks = groups, [slice(g.span.start, g.span.stop) for g in groups]
-        self._information, self._pull = information, pull
-        self._left = information - np.outer(information[0], information[0] / information[0, 0])
-        self._unmet = pull - information[0] * (pull[0] / information[0, 0])
+        self._groups, self._size = groups, len(pull)
+        self._own = own = np.array([place for group in groups for place in group.span], np.intp)
+        edges = np.cumsum([0, *(len(group.span) for group in groups)])
+        self._blocks = [slice(*ends) for ends in pairwise(edges)]
+        # The other coefficients follow these, so they are worked out of the problem.
+        self._settled = settled = np.setdiff1d(np.arange(len(pull)), own)
+        inverse, across = invert(information[settled][:, settled])[0], information[settled][:, own]
+        self._settled_alone, self._settled_slopes = inverse @ pull[settled], inverse @ across
+        left = information[own][:, own] - across.T @ self._settled_slopes
+        unmet = pull[own] - self._settled_alone @ across
         for group, block in zip(groups, self._blocks, strict=True):
             if group.root is not None:
-                self._left[block] = group.root.T @ self._left[block]
-                self._left[:, block] = self._left[:, block] @ group.root
-                self._unmet[block] = group.root.T @ self._unmet[block]
-        self.variances = np.array([group.variance for group in groups])
-        self.gains = np.zeros(len(groups))
+                left[block] = group.root.T @ left[block]
+                left[:, block] = left[:, block] @ group.root
+                unmet[block] = group.root.T @ unmet[block]
+        # All start under a plain ridge. One by one, many weak groups would never get in.
+        sizes, vectors = np.linalg.eigh(left)
+        sizes, along = np.maximum(sizes, 0), unmet @ vectors
+        shared = _VARIANCES[_cavity_along(sizes, along, 0.0).evidence.argmax()]
+        rooted = vectors * np.sqrt(sizes / (1 + shared * sizes))
+        self._left, self._unmet = rooted @ rooted.T, vectors @ (along / (1 + shared * sizes))
+        self.variances, self.gains = np.full(len(groups), shared), np.zeros(len(groups))
         self._cavities: dict[int, _Cavity] = {}
-        sizes = [1, *(len(group.span) for group in groups)]
-        each = np.repeat([0.0, *self.variances], sizes)
-        self._move(np.flatnonzero(each), each[each > 0])
-        # The new ones start under a plain ridge. One by one, many weak ones would never get in.
-        new = np.flatnonzero(each == 0)[1:]
-        if len(new):
-            together = _cavity_of(self._left[np.ix_(new, new)], self._unmet[new], 0.0)
-            if shared := float(_VARIANCES[together.evidence.argmax()]):
-                self.variances[self.variances == 0] = shared
-                self._move(new, np.full(len(new), shared))
 
     def learn_kinds(self) -> None:
         """By the EM algorithm for the shares of a mixture."""
@@ -159,19 +161,23 @@ class _State:
             self._set(index, variance)
 
     def coefficients(self) -> Floats:
-        result = np.zeros(len(self._pull))
+        own = np.zeros(len(self._own))
         for group, block, variance in zip(self._groups, self._blocks, self.variances, strict=True):
-            own = variance * self._unmet[block]
-            result[block] = own if group.root is None else group.root @ own
-        result[0] = (self._pull[0] - self._information[0] @ result) / self._information[0, 0]
+            rounded = variance * self._unmet[block]
+            own[block] = rounded if group.root is None else group.root @ rounded
+        result = np.zeros(self._size)
+        result[self._own] = own
+        result[self._settled] = self._settled_alone - self._settled_slopes @ own
         return result
 
     def _cavity(self, index: int) -> _Cavity:
         if index not in self._cavities:
-            block, variance = self._blocks[index], self.variances[index]
-            self._cavities[index] = _cavity_of(
-                self._left[block, block], self._unmet[block], variance
-            )
+            block = self._blocks[index]
+            sizes, along = self._left[block, block].ravel(), self._unmet[block]
+            if len(along) > 1:
+                sizes, vectors = np.linalg.eigh(self._left[block, block])
+                along = along @ vectors
+            self._cavities[index] = _cavity_along(sizes, along, self.variances[index])
         return self._cavities[index]
 
     def _best_variance(self, index: int) -> float:
@@ -187,29 +193,23 @@ class _State:
         return max(variance, group.least_variance)
 
     def _set(self, index: int, variance: float) -> None:
-        span = self._groups[index].span
-        self._move(self._blocks[index], np.full(len(span), variance - self.variances[index]))
-        self.variances[index] = variance
-
-    def _move(self, places: slice | Integers, changes: Floats) -> None:
-        """Woodbury's identity, for a change in these coefficients' prior variances."""
-        rows = self._left[places]
-        shares = np.linalg.solve(rows[:, places] + np.diag(1 / changes), rows)
-        self._unmet -= self._unmet[places] @ shares
+        """Woodbury's identity, for a change in one group's prior variance."""
+        block, change = self._blocks[index], variance - self.variances[index]
+        rows = self._left[block]
+        shares = np.linalg.inv(rows[:, block] + np.eye(len(rows)) / change) @ rows
+        self._unmet -= self._unmet[block] @ shares
         self._left -= np.dot(rows.T, shares)
+        self.variances[index] = variance
         self._cavities.clear()
 
 
-def _cavity_of(left: Floats, unmet: Floats, variance: float) -> _Cavity:
+def _cavity_along(left: Floats, unmet: Floats, variance: float) -> _Cavity:
     """What the rows say of a group that has this `variance` now, given all the others.
 
     Along each eigenvector, with `s` and `q` what the others leave of its information and its pull,
     a variance `v` has the log evidence `(q²·v / (1 + s·v) − log(1 + s·v)) / 2`.
     """
-    if len(unmet) > 1:
-        left, vectors = np.linalg.eigh(left)
-        unmet = unmet @ vectors
-    left = np.maximum(left.ravel(), _LEAST_PRIOR_SHARE)
+    left = np.maximum(left, _LEAST_PRIOR_SHARE)
     prior_share = np.maximum(1 - variance * left, _LEAST_PRIOR_SHARE)
     spread = _VARIANCES[:, None] * (left / prior_share)
     kept, scores = spread / (1 + spread), unmet**2 / (left * prior_share)

@@ -18,6 +18,8 @@ _AVAILABLE = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") el
 CORES = min(_AVAILABLE or 1, 8)
 
 _HEARTBEAT: ContextVar[Callable[[], None]] = ContextVar("heartbeat", default=lambda: None)
+# Its other threads keep the cores busy, and more would only queue for Python's lock.
+_IN_A_POOL = ContextVar("in_a_pool", default=False)
 
 
 @contextmanager
@@ -46,13 +48,16 @@ def in_parallel(work: Callable[[Item], Result], items: Sequence[Item]) -> list[R
     beat = _HEARTBEAT.get()
 
     def beat_and_work(item: Item) -> Result:
-        _HEARTBEAT.set(beat)  # A pool's thread starts with an empty context.
         beat()
         return work(item)
 
-    if len(items) < 2:
+    def start_thread() -> None:
+        _HEARTBEAT.set(beat)  # A pool's thread starts with an empty context.
+        _IN_A_POOL.set(True)
+
+    if len(items) < 2 or _IN_A_POOL.get():
         return list(map(beat_and_work, items))
-    pool = ThreadPoolExecutor(CORES)
+    pool = ThreadPoolExecutor(CORES, initializer=start_thread)
     try:
         return list(pool.map(beat_and_work, items))
     finally:

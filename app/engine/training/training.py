@@ -307,7 +307,7 @@ class Training:
         figures.features = [name for name in choice.sources if name in fields]
         figures.left_out = [entry for entry in choice.left_out if entry.column not in fields]
         if not figures.features:
-            self.note("no_features", "No column can be used, so every lead gets the same score.")
+            self.note("no_features", "No column helps, so every lead gets the same score.")
 
 
 def _columns_read(model: Scorecard) -> set[str]:

@@ -3,6 +3,7 @@ import pytest
 from scipy import stats
 
 from app.engine.stats.cell_tests import Bins, Residuals
+from app.engine.stats.design import Design, Slot
 from app.engine.stats.relevance import _VARIANCES, Group, Kind, _State, learn_relevance
 
 
@@ -55,3 +56,16 @@ def test_the_cheap_test_finds_a_pair_and_is_not_fooled_by_a_column_alone():
     evidence = np.triu(residuals.by_pair(columns), 1)
     assert np.argwhere(evidence > 5).tolist() == [[0, 1]]
     assert residuals.by_column(columns[2]) > 100 > 2 > residuals.by_column(columns[3])
+
+
+@pytest.mark.parametrize("slots", [0, 6])
+def test_the_rough_gram_matrix_is_the_exact_one_to_five_digits(slots):
+    random, rows = np.random.default_rng(0), 9000
+    tables = [
+        Slot(range(4 + 5 * n, 9 + 5 * n), random.integers(5, size=rows), random.random(rows))
+        for n in range(slots)
+    ]
+    design, weights = Design.of(random.normal(size=(rows, 3)), tables), random.random(rows)
+    exact = design.gram(weights)
+    scale = np.sqrt(np.outer(exact.diagonal(), exact.diagonal()))
+    assert (np.abs(design.rough_gram(weights) - exact) < 1e-5 * scale).all()

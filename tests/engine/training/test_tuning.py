@@ -195,7 +195,7 @@ def test_a_curves_odds_ratio_is_its_average_unless_a_point_is_chosen():
 
 
 def test_a_training_can_be_stopped_between_any_two_passes_over_the_rows(monkeypatch):
-    passes, sweep, stop_after = [], Design.sweep, 25
+    passes, sweep, stop_after = [], Design.sweep, 12
 
     def counted(*arguments, **options):
         sums = sweep(*arguments, **options)

@@ -1,5 +1,6 @@
 """Rows that belong together although no column says so: they agree on several columns at once."""
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -61,20 +62,22 @@ def find_shared_attributes(frame: Frame, columns: list[str]) -> SharedKey | None
 
 class _Search:
     def __init__(self, cells: Integers, fewest: float, random: np.random.Generator) -> None:
-        self._cells, self._fewest, self._random = cells, fewest, random
+        self._cells, self._fewest = cells, fewest
+        self._shuffled = cache(lambda place: random.permutation(cells[place]))
         # The rows are in random order, so neighbours are any two.
         agreeing = (cells[:, 1:] == cells[:, :-1]).sum(axis=1)
         self._by_chance = (agreeing + 0.5) / cells.shape[1]
 
     def grow(self, key: list[int]) -> list[int]:
         """Adds the column on which those who share the key agree most surprisingly, and so on."""
+        is_pure = False
         while True:
             agreement, pairs = self._agreement(key)
             chance = self._by_chance
             error = np.sqrt(chance * (1 - chance) / max(pairs, 1))
             joins = (agreement >= _LEAST_LIFT * chance) & (agreement * pairs >= self._fewest)
             joins &= agreement - chance > _BEYOND_CHANCE * error
-            if len(key) > 1 and self.excess(key) >= _PURE:
+            if is_pure := is_pure or (len(key) > 1 and self.excess(key) >= _PURE):
                 joins &= agreement >= _NEARLY_ALWAYS
             joins[key] = False
             if not joins.any():
@@ -86,7 +89,7 @@ class _Search:
 
     def excess(self, key: list[int]) -> float:
         """How many times as many pairs share the key as would if its columns were unrelated."""
-        shuffled = [self._random.permutation(self._cells[place]) for place in key]
+        shuffled = [self._shuffled(place) for place in key]
         return _pairs(list(self._cells[key])) / (_pairs(shuffled) + 1)
 
     def merit(self, key: list[int]) -> float:

@@ -24,7 +24,8 @@ def priors_of(recipe: Recipe, variances: Mapping[Term, float]) -> list[Prior]:
             [_precision(len(f.knots)) if f.knots else np.eye(recipe.size(f)) for f in term]
         )
 
-    return [Prior(span, shape(term), 1 / variances[term]) for term, span in recipe.spans.items()]
+    terms = [term for term in recipe.terms if term in variances]
+    return [Prior(recipe.spans[term], shape(term), 1 / variances[term]) for term in terms]
 
 
 def _correlations(knots: int) -> Floats:

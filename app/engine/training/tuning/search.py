@@ -118,20 +118,21 @@ class Search:
         free[independent_columns(design.gram(self._sample.counts))] = True
         return [term for term, span in recipe.spans.items() if not free[span].any()]
 
-    def compete(self, earlier: Candidate, entrants: Mapping[Term, Entrant]) -> Candidate:
-        """The fit with those of these terms that are worth their price."""
-        pool, design = self._design(list(entrants))
+    def compete(
+        self, earlier: Candidate, entrants: Mapping[Term, Entrant], settled: Mapping[Term, float]
+    ) -> Candidate:
+        """The fit with the entrants that are worth their price, and the `settled` variances."""
+        pool, design = self._design([*settled, *entrants])
         dispersion = self._dispersion(earlier)
         information, pull = self._approximation(design, earlier, dispersion)
-        groups = [
-            Group(span, prior_root(pool, term), *entrants[term], earlier.variances.get(term, 0.0))
-            for term, span in pool.spans.items()
-        ]
-        found = learn_relevance(information, pull, groups)
-        variances = {t: float(v) for t, v in zip(pool.terms, found.variances, strict=True) if v}
-        gains = dict(zip(pool.terms, found.gains.tolist(), strict=True))
+        groups = [Group(pool.spans[t], prior_root(pool, t), *each) for t, each in entrants.items()]
+        penalty = penalty_of(priors_of(pool, settled), pool.width)
+        found = learn_relevance(information + penalty, pull, groups)
+        learnt = zip(entrants, found.variances.tolist(), strict=True)
+        variances = {**settled, **{term: variance for term, variance in learnt if variance}}
+        gains = earlier.gains | dict(zip(entrants, found.gains.tolist(), strict=True))
         recipe = pool
-        if len(variances) < len(groups):
+        if len(variances) < len(pool.terms):
             recipe, design = self._design(list(variances))
         kept = np.array([0, *(place for term in recipe.terms for place in pool.spans[term])])
         information = information[np.ix_(kept, kept)]
@@ -181,12 +182,9 @@ class Search:
         weights = self._weights / dispersion
         curvature = weights * around.rows.curvature
         pull = weights * around.rows.slope + curvature * around.scores
-        sums = design.sweep(
-            lambda chunk: RowTerms(pull[chunk.rows], pull[chunk.rows], curvature[chunk.rows]),
-            curvature=True,
-        )
-        assert sums.curvature is not None
-        return sums.curvature, sums.gradient
+        # An amount can be known so precisely that rounding would swamp the priors.
+        information = design.gram(curvature) if self._linear else design.rough_gram(curvature)
+        return information, design.transposed_times(pull)
 
     def _dispersion(self, fit: Candidate) -> float:
         if not self._linear:

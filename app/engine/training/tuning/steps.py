@@ -27,7 +27,7 @@ _MOST_ENTRIES = 1.5e8
 _PRICES: dict[Step, float] = {"column": 0.1, "curve": 0.3, "pair": 0.5}
 # And each of its coefficients: this much, or in a large file this share of the loss with no terms.
 _PRICE_A_COEFFICIENT = 0.01
-_SHARE_A_COEFFICIENT = 1.5e-5
+_SHARE_A_COEFFICIENT = 1e-5
 # A term that failed its cheap test counts as this much of a useless one. The tests of curves and
 # pairs miss many, and pairs that share a column fail together.
 _FAILED_COUNTS: dict[Step, float] = {"column": 1.0, "curve": 0.0, "pair": 0.1}
@@ -59,7 +59,7 @@ class Tuning:
         self._search = search = Search(sample, recipe, link)
         self._required = dict.fromkeys(required, _LEAST_IF_REQUIRED)
         self._kinds = {step: Kind() for step in _PRICES}
-        self._best = search.without_terms()
+        self._best, self._newest = search.without_terms(), list[Term]()
         self._price_a_coefficient = max(
             _PRICE_A_COEFFICIENT, _SHARE_A_COEFFICIENT * self._best.loss
         )
@@ -114,21 +114,22 @@ class Tuning:
         terms = list(dict.fromkeys([*self._best.recipe.terms, *terms]))
         terms += self._affordable(terms, logs)
         self._open("column", terms, len(self._plain))
-        self._best = self._compete(dict.fromkeys(terms, 0.0))
+        self._best = self._compete(dict.fromkeys(terms, 0.0), {})
 
     def _try(self, proposed: list[Term], step: Step, tested: int) -> None:
-        """The terms so far keep their place and their freedom.
+        """The terms so far keep their place and their variance, though the newest may get more.
 
         A pair could stand in for its columns' own terms, but only by being shrunk too little. And
         where a term all but settles the outcome, the quadratic approximation misses its worth.
         """
         if added := self._affordable(self._best.recipe.terms, proposed):
-            least = self._best.variances | dict.fromkeys(added, 0.0)
-            self._open(step, least, tested)
-            candidate = self._compete(least)
+            self._open(step, [*self._best.variances, *added], tested)
+            settled = {t: v for t, v in self._best.variances.items() if t not in self._newest}
+            least = {t: v for t, v in self._best.variances.items() if t in self._newest}
+            candidate = self._compete(least | dict.fromkeys(added, 0.0), settled)
             joined = not candidate.variances.keys().isdisjoint(added)
             if joined and self._search.holds_up(candidate, self._best):
-                self._best = candidate
+                self._best, self._newest = candidate, added
 
     def _with_fewer_knots(self) -> Candidate:
         """A curve needs its ends, and a knot for each degree of freedom that it has used."""
@@ -138,7 +139,7 @@ class Tuning:
             thin = thinned(term, heights, 2 + math.ceil(best.degrees_of_freedom[term]))
             least[term if term in self._required else thin] = best.variances[term]
         self._open(None, least, 0)
-        return best if least == best.variances else self._compete(least)
+        return best if least == best.variances else self._compete(least, {})
 
     def _open(self, step: Step | None, terms: Collection[Term], tested: int) -> None:
         """Only this step's kind of term has its distribution learnt anew."""
@@ -146,7 +147,9 @@ class Tuning:
             failed = max(tested - sum(_step_of(term) == own for term in terms), 0)
             kind.open, kind.failed = own == step, failed * _FAILED_COUNTS[own]
 
-    def _compete(self, least_variances: Mapping[Term, float]) -> Candidate:
+    def _compete(
+        self, least_variances: Mapping[Term, float], settled: Mapping[Term, float]
+    ) -> Candidate:
         entrants = {
             term: Entrant(
                 self._kinds[_step_of(term)],
@@ -155,7 +158,7 @@ class Tuning:
             )
             for term, least in least_variances.items()
         }
-        return self._search.compete(self._best, entrants)
+        return self._search.compete(self._best, entrants, settled)
 
     def _width(self, term: Term) -> int:
         return math.prod(self._recipe.shape(term))
