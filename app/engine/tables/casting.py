@@ -5,6 +5,7 @@ spelling, so a cell always means exactly what the same value means in a single l
 """
 
 import math
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -95,14 +96,32 @@ def to_dates(text: pl.Series, order: str | None) -> Parsed:
     """One order holds for the whole column: a date written the other way round is unreadable."""
     if not text.head(_FIRST_ROWS).str.contains(_ISO_MOMENT).any():
         return _parsed(_written_dates(text, order))
-    values = _iso_moments(text)
+    values = _iso_seconds(text)
     rest = np.flatnonzero(np.isnan(values))
+    values[rest] = _iso_moments(text.gather(rest))
+    rest = rest[np.isnan(values[rest])]
     values[rest] = _written_dates(text.gather(rest), order)
     return _parsed(values)
 
 
+def _iso_seconds(text: pl.Series) -> Floats:
+    """The commonest form of a log's millions of timestamps. NaN for any other cell."""
+    first = text.drop_nulls().first()
+    if not isinstance(first, str) or not re.fullmatch(r"[0-9-]{10}[T ][0-9:]{8}", first):
+        return np.full(len(text), np.nan)
+    cell = pl.first()
+    form = f"%Y-%m-%d{first[10]}%H:%M:%S"
+    seconds = cell.str.to_datetime(form, strict=False, cache=False).dt.epoch("s")
+    usual = (cell.str.len_bytes() == len(first)) & ~cell.str.ends_with("60")
+    query = text.to_frame().lazy().select(pl.when(usual).then(seconds).cast(pl.Float64))
+    total = query.collect().to_series().to_numpy()
+    days = np.floor(total / _SECONDS_A_DAY)
+    moments: Floats = days + (total - days * _SECONDS_A_DAY) / _SECONDS_A_DAY
+    return moments
+
+
 def _iso_moments(text: pl.Series) -> Floats:
-    """A log's millions of timestamps, by the very sums of `read_time`. NaN for any other cell."""
+    """Other ISO timestamps, by the very sums of `read_time`. NaN for any other cell."""
     cell = pl.first()
 
     def number(start: int, digits: int | None) -> pl.Expr:

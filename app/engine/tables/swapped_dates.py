@@ -40,6 +40,8 @@ def swapped_dates(leads: pl.LazyFrame, names: Sequence[str]) -> Repair:
 
 def _examine(column: pl.DataFrame, name: str, repair: Repair) -> None:
     text = column.to_series()
+    if not text.str.contains("|".join(_LEFT_AS_TEXT)).any():
+        return
     dates = text.unique(maintain_order=False).sort()
     dates = dates.filter(dates.str.contains(_ANY_DATE))
     converted = dates.filter(dates.str.contains(_CONVERTED))

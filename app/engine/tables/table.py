@@ -162,7 +162,8 @@ class Table:
 
     def order_of(self, name: str) -> Convention:
         column = self.column(name)
-        if column.date_order:
+        # A column has its first date only if none of them is in doubt.
+        if column.date_order or column.earliest:
             return Convention(column.date_order)
         if column.name not in self._orders:
             stored = _select(self._whole, column.name)

@@ -202,3 +202,20 @@ def test_a_level_is_the_single_value_s_key():
     cells = random_cells()
     levels = casting.to_levels(pl.Series(cells))
     assert [[*levels.keys, None][code] for code in levels.codes] == list(map(category_key, cells))
+
+
+@pytest.mark.parametrize("first", ["2026-03-14 09:05:07", "2026-03-14T09:05:07.731Z"])
+def test_a_column_of_timestamps_means_what_each_one_does_alone(first):
+    cells = [first, "2026-03-14T23:59:59", "1969-12-31 23:59:59", "2026-03-14 09:05", None, "n/a"]
+    cells += ["2026-02-30 10:00:00", "2026-03-14 24:00:00", "2026-03-14 23:59:60"]
+    cells += ["2026-03-14 09:05:07+02:00", "2026-3-4 9:05:07", "14 Mar 2026"]
+
+    def alone(cell):
+        try:
+            return parse_date(cell)
+        except ValueError:
+            return None
+
+    read = casting.to_dates(pl.Series(cells), None)
+    np.testing.assert_array_equal(read.values, np.array([alone(cell) for cell in cells], float))
+    assert read.unreadable.tolist() == [6, 7, 8]

@@ -160,7 +160,7 @@ class _Combining:
         if self._outcome:
             leave_out_converted(rows, self._outcome)
         if (days := recipe.active_days) and rows.cut_offs is not None:
-            pasts = [Past(log.timeline, rows.codes, rows.cut_offs) for log in self._logs]
+            pasts = [Past(log.timeline(), rows.codes, rows.cut_offs) for log in self._logs]
             idle = np.all([past.since(days) == past.end for past in pasts], axis=0)
             rows.leave_out(idle, "not_active", f"the lead had no event in the {days} days before")
         return rows

@@ -1,11 +1,13 @@
 """The numbers that describe what a lead had done, and their names."""
 
 import re
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from app.engine.features.combining.event_log import EventLog, Past, Timeline
+from app.engine.features.combining.event_log import EventLog, Past
 from app.engine.features.combining.recipe import EventsRecipe
 from app.engine.stats.arrays import Floats, Integers, Mask, sums_by
 from app.engine.stats.threads import in_parallel
@@ -36,45 +38,48 @@ def event_features(
     # Searches run fastest through rows that are in the timeline's order.
     order = np.lexsort((cut_offs, codes))
     codes, cut_offs = codes[order], cut_offs[order]
-    past, noun = Past(log.timeline, codes, cut_offs), _noun(recipe.name or "events")
-    notes: list[Note] = []
+    noun, notes = _noun(recipe.name or "events"), list[Note]()
     if recipe.types is None:
-        recipe, notes = _with_types(recipe, log, _counted(past, log.timeline))
-    amount = recipe.amount_column or ""
+        # No later event may have a say in which columns exist.
+        recipe, notes = _with_types(recipe, log, log.seen_by(codes, cut_offs))
+    amount = recipe.amount_column
 
-    def describe(key: str | None) -> dict[str, Floats]:
-        if key is None:
-            return _overall(past, noun, amount if alone else amount and f"{amount} of {noun.many}")
-        own = _noun(key if alone else f"{key} {noun.many}", among=noun)
-        summed = f"{amount} of {own.many}" if key in recipe.types_with_amounts else ""
-        return _of_a_type(Past(_of_type(log, key), codes, cut_offs), own, summed)
+    def sums(events: Mask | None, what: str, windows: Sequence[int | None]) -> dict[str, Floats]:
+        past = Past(log.priced_timeline(events), codes, cut_offs)
+        return {_during(what, days): past.total(days) for days in windows}
 
+    def of_all() -> dict[str, Floats]:
+        past = Past(log.timeline(), codes, cut_offs)
+        return _counts(past, noun) | _habits(past, noun)
+
+    def of_type(key: str) -> dict[str, Floats]:
+        events, own = _is_of_type(log, key), _noun(key if alone else f"{key} {noun.many}", noun)
+        numbers = _counts(Past(log.timeline(events), codes, cut_offs), own)
+        if amount and key in recipe.types_with_amounts:
+            numbers |= sums(events, f"{amount} of {own.many}", _TYPE_AMOUNT_WINDOWS)
+        return numbers
+
+    jobs: list[Callable[[], dict[str, Floats]]] = [of_all]
+    if amount:
+        jobs.append(partial(sums, None, amount if alone else f"{amount} of {noun.many}", WINDOWS))
+    jobs += [partial(of_type, key) for key in recipe.types or []]
     back = np.argsort(order)
-    parts = in_parallel(
-        lambda key: {name: values[back] for name, values in describe(key).items()},
-        [None, *(recipe.types or [])],
-    )
+    parts = in_parallel(lambda job: {name: each[back] for name, each in job().items()}, jobs)
     return {name: values for part in parts for name, values in part.items()}, recipe, notes
 
 
-def _overall(past: Past, noun: Noun, amount: str) -> dict[str, Floats]:
-    numbers = _of_a_type(past, noun, amount, WINDOWS)
+def _counts(past: Past, noun: Noun) -> dict[str, Floats]:
+    numbers = {_during(noun.many, days): _whole(past.end - past.since(days)) for days in WINDOWS}
+    return numbers | {f"days since the last {noun.one}": past.days_since(past.end - 1)}
+
+
+def _habits(past: Past, noun: Noun) -> dict[str, Floats]:
     recent, before = past.since(_MONTH), past.since(2 * _MONTH)
-    return numbers | {
+    return {
         f"days since the first {noun.one}": past.days_since(past.first),
         f"months in a row with {noun.many}": _months_in_a_row(past),
         f"change in {noun.many} from the month before": _whole(past.end - 2 * recent + before),
     }
-
-
-def _of_a_type(
-    past: Past, noun: Noun, amount: str, summed: tuple[int | None, ...] = _TYPE_AMOUNT_WINDOWS
-) -> dict[str, Floats]:
-    starts = {days: past.since(days) for days in WINDOWS}
-    numbers = {_during(noun.many, days): _whole(past.end - starts[days]) for days in WINDOWS}
-    if amount:
-        numbers |= {_during(amount, days): past.total(starts[days]) for days in summed}
-    return numbers | {f"days since the last {noun.one}": past.days_since(past.end - 1)}
 
 
 def _months_in_a_row(past: Past) -> Floats:
@@ -111,12 +116,12 @@ def _noun(label: str, among: Noun | None = None) -> Noun:
     return Noun(f"{noun.one} by type", f"{noun.many} by type") if is_taken else noun
 
 
-def _of_type(log: EventLog, key: str) -> Timeline:
+def _is_of_type(log: EventLog, key: str) -> Mask:
     """A type that this log lacks has no events."""
-    keys = log.types.keys if log.types else []
-    codes = [code for code, each in enumerate(keys) if _type_key(each) == _type_key(key)]
-    size = len(log.timeline.moments)
-    return log.timeline.only(np.isin(log.types.codes, codes) if log.types else np.zeros(size, bool))
+    if log.types is None:
+        return np.zeros(len(log.moments), bool)
+    is_own = np.array([*(_type_key(each) == _type_key(key) for each in log.types.keys), False])
+    return is_own.take(log.types.codes)
 
 
 def _type_key(key: str) -> str:
@@ -124,23 +129,16 @@ def _type_key(key: str) -> str:
     return name_key(_noun(key).one.removesuffix(" event"))
 
 
-def _counted(past: Past, timeline: Timeline) -> Mask:
-    """The events that are in some row's past. No other may have a say in which columns exist."""
-    size = len(timeline.moments) + 1
-    edges = np.bincount(past.first, minlength=size) - np.bincount(past.end, minlength=size)
-    return np.cumsum(edges)[:-1] > 0
-
-
 def _with_types(
     recipe: EventsRecipe, log: EventLog, counted: Mask
 ) -> tuple[EventsRecipe, list[Note]]:
     if log.types is None:
         return recipe.model_copy(update={"types": []}), []
-    codes, keys, amounts = log.types.codes[counted] + 1, log.types.keys, log.timeline.amounts
+    codes, keys, amounts = log.types.codes[counted] + 1, log.types.keys, log.amounts
     events = np.bincount(codes, minlength=len(keys) + 1)[1:]
     priced: Floats = np.zeros(len(keys))
     if amounts is not None:
-        priced = sums_by(codes, np.abs(amounts[:-1][counted]), len(keys) + 1)[1:]
+        priced = sums_by(codes, np.abs(amounts[counted]), len(keys) + 1)[1:]
     commonest = sorted(np.flatnonzero(events), key=lambda code: (-events[code], keys[code]))
     chosen: dict[str, str] = {}
     for code in commonest:

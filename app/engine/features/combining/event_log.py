@@ -1,4 +1,4 @@
-"""A log's events, in order by lead and time, and what each lead had done by its cut-off."""
+"""A log's events, and what each lead had done by its cut-off."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -26,29 +26,48 @@ _TIME_BITS = 36
 _EPOCH = 2 ** (_TIME_BITS - 1)
 # Sums of larger amounts could overflow.
 _LARGEST_AMOUNT = 1e100
+# The steps from days to moments stay in a core's cache for so many events.
+_CHUNK = 65_536
 
 
 @dataclass(frozen=True)
 class Timeline:
-    """`moments` are sorted. `amounts` has a 0 after the last event."""
+    """`moments` are sorted. Any `amounts` have a 0 after the last event's."""
 
     moments: Integers
-    amounts: Floats | None
-
-    def only(self, events: Mask) -> "Timeline":
-        amounts = None if self.amounts is None else self.amounts[np.append(events, True)]
-        return Timeline(self.moments[events], amounts)
+    amounts: Floats | None = None
 
 
 @dataclass(frozen=True)
 class EventLog:
-    """`types` has a code for each event of the `timeline`."""
+    """The events that count, in the file's order."""
 
-    timeline: Timeline
+    moments: Integers
     types: Levels | None
+    amounts: Floats | None
     coverage: Coverage
     matched: float
     notes: list[Note]
+
+    def timeline(self, events: Mask | None = None) -> Timeline:
+        return Timeline(np.sort(self.moments if events is None else self.moments[events]))
+
+    def priced_timeline(self, events: Mask | None = None) -> Timeline:
+        """Of those with an amount. To carry one along makes a sort several times as slow."""
+        assert self.amounts is not None
+        priced = np.flatnonzero((self.amounts != 0) & (True if events is None else events))
+        # A stable sort, so that a lead's amounts add up in one order whatever else the log holds.
+        by_moment = pl.arg_sort_by("at", maintain_order=True)
+        order = pl.DataFrame({"at": self.moments[priced]}).select(by_moment).to_series().to_numpy()
+        return Timeline(self.moments[priced[order]], np.append(self.amounts[priced[order]], 0.0))
+
+    def seen_by(self, codes: Integers, cut_offs: Integers) -> Mask:
+        """The events that are in the past of one of these rows."""
+        leads = self.moments >> _TIME_BITS
+        latest = np.zeros(max(leads.max(initial=0), codes.max()) + 1, np.int64)
+        np.maximum.at(latest, codes, moments_of(codes, cut_offs))
+        seen: Mask = self.moments < latest[leads]
+        return seen
 
 
 def moments_of(codes: Integers, seconds: Integers) -> Integers:
@@ -77,16 +96,17 @@ def read_log(table: Table, options: Events, leads: Leads) -> EventLog:
         detail = f"No event passes `where` and has a time in '{time_column}'."
         raise Problem("no_rows", detail, column=time_column)
     rows = np.flatnonzero(selection.used)
-    moments = moments_of(codes[rows], happened_at(parsed.values[rows]))
-    # A stable sort, so that a lead's amounts add up in the same order whatever else the log holds.
-    by_moment = pl.arg_sort_by("at", maintain_order=True)
-    order = pl.DataFrame({"at": moments}).select(by_moment).to_series().to_numpy()
-    rows, amounts = rows[order], None
-    if options.amount_column:
-        amounts = np.append(_read_amounts(selection, options.amount_column, notes)[rows], 0.0)
+
+    def place(part: Integers) -> Integers:
+        return moments_of(codes[part], happened_at(parsed.values[part]))
+
+    moments = np.concatenate(in_parallel(place, np.array_split(rows, 1 + len(rows) // _CHUNK)))
     return EventLog(
-        Timeline(moments[order], amounts),
+        moments,
         types and Levels(types.codes[rows], types.keys, types.labels),
+        _read_amounts(selection, options.amount_column, notes)[rows]
+        if options.amount_column
+        else None,
         coverage_of(parsed.values),
         float(selection.used.sum() / known.sum()),
         notes,
@@ -120,7 +140,7 @@ def _read_amounts(selection: RowSelection, name: str, notes: list[Note]) -> Floa
     if (unreadable & selection.used).any():
         message = f"'{name}' cannot be read in {selection.name_rows(unreadable)}, taken as 0."
         notes.append(Note(code="unreadable_amounts", message=message))
-    return np.nan_to_num(parsed.values)
+    return np.where(np.isnan(parsed.values), 0.0, parsed.values)
 
 
 class Past:
@@ -138,9 +158,10 @@ class Past:
         start = moments_of(self._codes[rows], self._cut_offs[rows] - days * DAY)
         return np.searchsorted(self._timeline.moments, start)
 
-    def total(self, starts: Integers) -> Floats:
+    def total(self, days: int | None) -> Floats:
         """Each sum is added up by itself: a running total would carry other rows' rounding."""
         assert self._timeline.amounts is not None
+        starts = self.since(days)
         edges = np.column_stack([starts, self.end]).ravel()
         return np.where(starts < self.end, np.add.reduceat(self._timeline.amounts, edges)[::2], 0.0)
 

@@ -46,10 +46,12 @@ class Keys:
         keys = self._keys_of(self._spellings)
         first = keys.is_first_distinct() & keys.is_not_null()
         self._keys = keys.filter(first)
-        self._spelling_codes = _places(keys, self._keys)
+        self._spelling_codes = (
+            np.arange(len(keys), dtype=np.int32) if first.all() else _places(keys, self._keys)
+        )
         self.labels = self._keys if self._exact else self._spellings.filter(first).str.strip_chars()
         self.size = len(self._keys)
-        self.codes = self.find(cells)
+        self.codes = self._spelling_codes if len(cells) == len(keys) else self.find(cells)
 
     def find(self, cells: pl.Series) -> Integers:
         """Each cell's code, or `UNMATCHED`."""

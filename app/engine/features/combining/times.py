@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
 from app.engine.features.calendar import today
 from app.engine.stats.arrays import Floats, Integers, Mask
@@ -54,13 +55,12 @@ def is_after(days: Floats, cut_offs: Integers) -> Mask:
 
 
 def coverage_of(days: Floats) -> Coverage:
-    whole = np.floor(days[~np.isnan(days)]).astype(np.int64)
+    whole = pl.Series(days).drop_nans().floor().cast(pl.Int32).unique().sort().to_numpy()
     if not len(whole):
         return Coverage(-np.inf, np.inf, -np.inf)
-    distinct = np.flatnonzero(np.bincount(whole - whole.min())) + whole.min()
     # Later days are plans and slips, unless the user's clock is far ahead of ours.
-    past = distinct[distinct <= today() + 1]
-    distinct = past if len(past) else distinct
+    past = whole[whole <= today() + 1]
+    distinct = past if len(past) else whole
     first, last = float(distinct[0]), float(distinct[-1])
     if len(distinct) < _FEWEST_DAYS:
         return Coverage(-np.inf, np.inf, last)

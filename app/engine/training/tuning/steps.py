@@ -18,7 +18,7 @@ Step: TypeAlias = Literal["column", "curve", "pair"]
 # Each round of pairs looks at what the last one left, until one takes off less than this share of
 # the loss.
 _PAIR_ROUNDS = 5
-_WORTH_ANOTHER_ROUND = 0.005
+_WORTH_ANOTHER_ROUND = 0.01
 # A round offers about so many new coefficients, since its time grows with their square.
 _OFFERED = 400
 # Bounds the memory of the fit of all rows: its rows times its entries a row.
@@ -133,13 +133,16 @@ class Tuning:
 
     def _with_fewer_knots(self) -> Candidate:
         """A curve needs its ends, and a knot for each degree of freedom that it has used."""
-        best, least = self._best, {}
+        best, settled, least = self._best, dict(self._best.variances), {}
         for term, span in best.recipe.spans.items():
             heights = best.top.coefficients[span].reshape(best.recipe.shape(term))
             thin = thinned(term, heights, 2 + math.ceil(best.degrees_of_freedom[term]))
-            least[term if term in self._required else thin] = best.variances[term]
+            if thin != term and term not in self._required:
+                least[thin] = settled.pop(term)
         self._open(None, least, 0)
-        return best if least == best.variances else self._compete(least, {})
+        # A fine table may have become the coarse one.
+        settled = {term: variance for term, variance in settled.items() if term not in least}
+        return self._compete(least, settled) if least else best
 
     def _open(self, step: Step | None, terms: Collection[Term], tested: int) -> None:
         """Only this step's kind of term has its distribution learnt anew."""
