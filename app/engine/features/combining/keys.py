@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from app.engine.stats.arrays import Integers
+from app.engine.stats.threads import in_parallel
 from app.engine.tables.casting import category_keys
 from app.engine.tables.names import is_id
 from app.engine.tables.values import BLANK_MARKS, WRAPPED
@@ -23,6 +24,8 @@ _GAP = r"[\s\-_.,'/]"
 _GAP_IN_DIGITS = rf"([0-9]){_GAP}+([0-9])"
 # So many cells show whether a column holds codes.
 _SAMPLE = 1000
+# The steps of a search stay in a core's cache for so many cells.
+_CHUNK = 65_536
 
 
 class Keys:
@@ -58,7 +61,7 @@ class Keys:
         cells = cells.cast(pl.String)
         # Nearly all are spelt as here, and only the others' distinct spellings need any work.
         places = _places(cells, self._spellings)
-        codes: Integers = np.append(self._spelling_codes, np.int32(UNMATCHED))[places]
+        codes: Integers = np.append(self._spelling_codes, np.int32(UNMATCHED)).take(places)
         if len(rest := np.flatnonzero(places == UNMATCHED)):
             others = cells.gather(rest)
             distinct = others.drop_nulls().unique()
@@ -99,6 +102,25 @@ def _as_typed(spellings: pl.Series) -> pl.Series:
 
 
 def _places(cells: pl.Series, distinct: pl.Series) -> Integers:
-    known = pl.DataFrame({"key": distinct}).with_row_index("place")
-    found = pl.DataFrame({"key": cells}).join(known, on="key", how="left", maintain_order="left")
-    return found["place"].cast(pl.Int32).fill_null(UNMATCHED).to_numpy(writable=True)
+    """Where each cell stands among the distinct ones, going by their 64-bit hashes.
+
+    A join of a log's ids takes five times as long, since each step of it misses the cache. Hashes
+    are even, so a hash's top bits say where in their order it is, to within a step or two.
+    """
+    hashes = distinct.hash().to_numpy()
+    order = np.append(np.argsort(hashes), UNMATCHED).astype(np.int32)
+    ordered = np.append(np.sort(hashes), np.uint64(2**64 - 1))
+    bits = len(distinct).bit_length() + 1
+    shift = np.uint64(64 - bits)
+    starts = np.searchsorted(ordered, np.arange(2**bits, dtype=np.uint64) << shift).astype(np.int32)
+
+    def find(start: int) -> Integers:
+        wanted = cells.slice(start, _CHUNK).hash().to_numpy()
+        at = starts.take((wanted >> shift).view(np.int64))
+        behind = np.flatnonzero(ordered.take(at) < wanted)
+        while len(behind):
+            at[behind] += 1
+            behind = behind[ordered.take(at[behind]) < wanted[behind]]
+        return np.where(ordered.take(at) == wanted, order.take(at), UNMATCHED)
+
+    return np.concatenate(in_parallel(find, range(0, len(cells) + 1, _CHUNK)))
