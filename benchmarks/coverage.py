@@ -106,9 +106,11 @@ def accounts(seed: int) -> Iterator[Check]:
     new, of, odds = markets.account_leads(random, FUTURE_ROWS // 6, "N")
     yield _auc(trained, new, expit(odds[of]))
     yield _profit(trained, new[:2000], expit(odds[of][:2000]), random)
-    # No trade differs from another.
-    if effect := next((each for each in trained.effects["main"] if each.column == "trade"), None):
-        yield "effect of a trade", effect.ci_low, effect.ci_high, 0.0
+    # No trade differs from another. A model that drops the column claims just that.
+    effect = next((each for each in trained.effects["main"] if each.column == "trade"), None)
+    yield "effect of a trade", *((effect.ci_low, effect.ci_high) if effect else (0, 0)), 0.0
+    if effect:
+        yield "the same, where it was kept", effect.ci_low, effect.ci_high, 0.0
 
 
 def slow_and_cooling(seed: int) -> Iterator[Check]:

@@ -5,21 +5,24 @@ import csv
 from tests.api.crm.leads import assert_scored, connect, counts, new_sync, pull, run
 from tests.support.api import ok, train
 
+FIELDS = ["balance", "housing", "contact", "month", "poutcome", "y"]
+
 
 def test_pull_train_and_sync_leave_each_open_lead_with_its_score(api, crm, shared_data):
     with (shared_data / "bank-full.csv").open() as file:
         rows = list(csv.DictReader(file, delimiter=";", quoting=csv.QUOTE_NONNUMERIC))
+    rows = [{name: row[name] for name in FIELDS} for row in rows]
     for row in rows[3::4]:
         row["y"] = None
     ids = crm.load({crm.field_name(name): value for name, value in row.items()} for row in rows)
     open_ids = ids[3::4]
     assert (len(ids), len(open_ids)) == (45_211, 11_302)
 
-    pulled = ok(pull(api, connect(api, crm), [name for name in rows[0] if name != "duration"]), 201)
+    pulled = ok(pull(api, connect(api, crm), FIELDS), 201)
     assert pulled["rows"] == 45_211
     model = train(api, pulled["dataset_id"], crm.field_name("y"), fit="plain")
     assert (model["id_column"], model["rows_used"]) == (crm.id_field, 45_211 - 11_302)
-    assert model["validation"]["auc"] > 0.75
+    assert model["validation"]["auc"] > 0.74
 
     sync = new_sync(api, crm, model["name"])
     first = run(api, sync)

@@ -88,28 +88,29 @@ def test_any_text_can_be_a_level(client):
     assert len({each["segment"] for each in scores} - {"pooled"}) == 3
 
 
-def test_a_version_outlives_its_data_set_and_a_restart(install, database_url):
-    site = install(database_url=database_url)
-    server = site.serve()
+def test_a_version_outlives_its_data_set_and_the_process_that_knew_it(server):
     dataset = upload(server.client, leads_csv(1500))
     terms = ["source:spend", "spend^2", "log(spend)"]
     models = [
         train(server.client, dataset, "won", features=terms, fit=fit) for fit in ("plain", "tuned")
     ]
 
-    def answers():
+    def answers(client):
         file = {"file": ("leads.csv", leads_csv(200, seed=1))}
         paths = [f"/v1/models/{model['name']}" for model in models]
         return [
             (
-                ok(server.client.post(f"{path}/score", json=LEAD)),
-                ok(server.client.post(f"{path}/effects")),
-                server.client.post(f"{path}/score/file", files=file).raise_for_status().text,
+                ok(client.post(f"{path}/score", json=LEAD)),
+                ok(client.post(f"{path}/effects")),
+                client.post(f"{path}/score/file", files=file).raise_for_status().text,
             )
             for path in paths
         ]
 
-    before = answers()
+    before = answers(server.client)
     assert server.client.delete(f"/v1/datasets/{dataset['id']}").status_code == 204
-    server.restart()
-    assert answers() == before
+    fresh = server.installation.serve("--no-worker")
+    try:
+        assert answers(fresh.client) == before
+    finally:
+        fresh.stop()

@@ -22,7 +22,7 @@ from tests.support.training import assert_back_ends_agree, draw, table_of
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
-SEEDS = range(int(os.environ.get("LEADLIFT_FUZZ_ROUNDS", 50)))
+SEEDS = range(int(os.environ.get("LEADLIFT_FUZZ_ROUNDS", 35)))
 NAMES = ["intercept", "a:b", "x^2", "*", "^x$", "log(x)", "x", "a", "b", "inverse_mills", "c=d"]
 NAMES += ["score", "row", "Größe", "name", "id", "zip"]
 

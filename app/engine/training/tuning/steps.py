@@ -60,9 +60,9 @@ class Tuning:
         self._required = dict.fromkeys(required, _LEAST_IF_REQUIRED)
         self._kinds = {step: Kind() for step in _PRICES}
         self._best, self._newest = search.without_terms(), list[Term]()
-        self._price_a_coefficient = max(
-            _PRICE_A_COEFFICIENT, _SHARE_A_COEFFICIENT * self._best.loss
-        )
+        # What a treatment changes is a sliver of the loss, however much it matters.
+        share = 0.0 if sample.baseline else _SHARE_A_COEFFICIENT
+        self._price_a_coefficient = max(_PRICE_A_COEFFICIENT, share * self._best.loss)
         offered = self._most_telling(recipe.terms)
         self._is_exact = offered == recipe.terms and search.fit_exactly(offered)
         self.redundant = search.redundant([t for t in offered if t[0].column not in overlapping])
