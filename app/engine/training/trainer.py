@@ -2,16 +2,18 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TypeAlias
 
 from app.engine.scorecard.scorecard import MAIN, Scorecard, Segment
+from app.engine.stats.arrays import Integers
 from app.engine.stats.held_out import HeldOut
 from app.engine.training.columns import without_columns
 from app.engine.training.fitting import FitPlan, Fitted, fit_equation
 from app.engine.training.sample import Sample
 from app.engine.training.screening import Screen
 from app.engine.training.segments import SegmentFit, fit_segments
-from app.engine.training.validation import Splits, held_out_scores
+from app.engine.training.validation import Splits, run_fits, scored_by
 from app.errors import Problem
 
 FitEquations: TypeAlias = Callable[[Sample, FitPlan], dict[str, Fitted]]
@@ -62,12 +64,19 @@ class Trainer:
         )
 
     def held_out(self, splits: Splits) -> HeldOut:
-        def fit_fold(seen: Sample) -> Scorecard:
+        return HeldOut.joined(run_fits(splits.sample, self.folds(splits)))
+
+    def folds(self, splits: Splits) -> list[Callable[[], HeldOut]]:
+        """The work of each split: a fit that sees only its own rows, and its scores of the rest."""
+
+        def judge(learnt: Integers, judged: Integers) -> HeldOut:
+            seen = splits.sample.take(learnt)
             # What the screen of all rows held back stays out too, which can only lower the figures.
             leaking = self.screen.leaks(seen, self.doubted)
             terms = without_columns(self.plan.terms, list(leaking))
             trainer = replace(self, plan=replace(self.plan, terms=terms, scores_only=True))
             share = float(seen.counts.sum() / splits.sample.counts.sum())
-            return trainer.fit(self.expand(seen), share)[0]
+            model, _, _ = trainer.fit(self.expand(seen), share)
+            return scored_by(model, self.expand(splits.sample.take(judged)))
 
-        return held_out_scores(splits, fit_fold, self.expand)
+        return [partial(judge, *pair) for pair in splits.pairs]

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -38,6 +38,7 @@ from app.engine.training.validation import (
     Splits,
     make_splits,
     newest_rows,
+    run_fits,
     scored_by,
     with_groups,
 )
@@ -130,12 +131,17 @@ class Training:
             for_profit=for_profit,
         )
         trainer = Trainer(outline, plan, self._screen, choice.open_to_doubt, expand, fit_equations)
-        rows = expand(self.sample)
-        scorecard, fits, segments = trainer.fit(rows)
-        figures = self._describe(fits[MAIN], rows, segments)
-        self._work.progress(0.4)
-        splits = self._splits(every_row=outline.treatments is not None)
-        held_out = trainer.held_out(splits)
+        rows, splits = expand(self.sample), self._splits(every_row=outline.treatments is not None)
+
+        def fit_all() -> tuple[Scorecard, dict[str, Fitted], Figures]:
+            scorecard, fits, segments = trainer.fit(rows)
+            figures = self._describe(fits[MAIN], rows, segments)
+            self._work.progress(0.4)
+            return scorecard, fits, figures
+
+        jobs: list[Callable[[], Any]] = [fit_all, *trainer.folds(splits)]
+        (scorecard, fits, figures), *folds = run_fits(splits.sample, jobs)
+        held_out = HeldOut.joined(folds)
         if splits.method == "out_of_fold":
             seen = rows.at_most(_SUMMARY_ROWS)
             in_sample = scored_by(scorecard, seen)

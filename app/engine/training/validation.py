@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
 
@@ -13,6 +14,8 @@ from app.engine.stats.threads import in_parallel
 from app.engine.training.figures import ValidationMethod
 from app.engine.training.outcome_type import OutcomeType
 from app.engine.training.sample import Sample
+
+Result = TypeVar("Result")
 
 FOLDS = 5
 # One hold-out will do past so many rows and events; a tuned fit costs more, so it stops sooner.
@@ -75,20 +78,11 @@ def make_splits(sample: Sample, common: Mask, outcome: OutcomeType, *, tuned: bo
     return Splits(sample, "out_of_fold", pairs)
 
 
-def held_out_scores(
-    splits: Splits,
-    fit: Callable[[Sample], Scorecard],
-    expand: Callable[[Sample], Sample] = lambda sample: sample,
-) -> HeldOut:
-    """`fit` sees only a split's own rows. `expand` turns leads into the rows that are scored."""
-
-    def judge(pair: tuple[Integers, Integers]) -> HeldOut:
-        model, unseen = fit(splits.sample.take(pair[0])), expand(splits.sample.take(pair[1]))
-        return scored_by(model, unseen)
-
-    small = splits.sample.frame.rows < _SMALL_ROWS
-    parts = in_parallel(judge, splits.pairs) if small else list(map(judge, splits.pairs))
-    return HeldOut.joined(parts)
+def run_fits(sample: Sample, fits: Sequence[Callable[[], Result]]) -> list[Result]:
+    """Side by side, unless each is large enough to use every core by itself."""
+    if sample.frame.rows < _SMALL_ROWS:
+        return in_parallel(lambda fit: fit(), fits)
+    return [fit() for fit in fits]
 
 
 def scored_by(model: Scorecard, sample: Sample) -> HeldOut:
