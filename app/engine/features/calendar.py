@@ -21,7 +21,10 @@ def day_number(day: date) -> float:
 
 
 def calendar_day(number: float) -> date:
-    return _EPOCH + timedelta(days=int(number))
+    """Exports write "never" as the calendar's first or last day, so a step beyond stays there."""
+    return _EPOCH + timedelta(
+        days=int(min(max(number, day_number(date.min)), day_number(date.max)))
+    )
 
 
 def newest_day(*dates: Floats) -> float:

@@ -21,6 +21,8 @@ _SPARSE_ROWS = 32_768
 _WIDTH_A_SLOT = 12
 _WRITTEN_OUT_ROWS = 2048
 _SINGLE_ROUNDING = 3e-6
+# A number times a category is in its own unit, and its square could overflow single precision.
+_LARGEST_SINGLE = 1e3
 
 
 class Slot(NamedTuple):
@@ -110,7 +112,8 @@ class Design:
 
     def rough_gram(self, weights: Floats) -> Floats:
         """As `gram`, to about five digits. Many small tables are quicker written out in full."""
-        if self.width > _WIDTH_A_SLOT * (len(self.spans) + self.dense.shape[1]):
+        is_wide = self.width > _WIDTH_A_SLOT * (len(self.spans) + self.dense.shape[1])
+        if is_wide or np.abs(self.values).max(initial=0) > _LARGEST_SINGLE:
             return self.gram(weights)
 
         def add_up(chunks: Sequence[Chunk]) -> Floats:

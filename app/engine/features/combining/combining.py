@@ -173,7 +173,7 @@ class _Combining:
             return sorted({*recipe.as_of} if isinstance(recipe.as_of, list) else {recipe.as_of})
         if recipe.after_days is not None or not (self._has_cut_off and np.isfinite(end)):
             return []
-        day = calendar_day(min(end + 1, day_number(date.max)))
+        day = calendar_day(end + 1)
         message = f"The cut-off is {day}, the day after the exports end. Send `as_of` for another."
         self._notes.append(Note(code="cut_off_assumed", message=message))
         return [day]
