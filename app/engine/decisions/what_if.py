@@ -44,6 +44,8 @@ class Basis(Described):
 
 
 def basis_of(model: EquationModel, columns: Collection[str]) -> Basis:
+    sources = model.sources
+    columns = {sources[name].column for name in columns}
     names = ", ".join(f"'{name}'" for name in sorted(columns))
     observed = sorted({model.squares.owner(name) for name in columns} - set(model.study.randomised))
     if columns and not observed:

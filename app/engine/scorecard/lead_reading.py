@@ -73,7 +73,7 @@ class LeadReader:
         """The model's column that this name stands for."""
         if found := _fields_for(name, tuple(self.sources)):
             return found[0]
-        detail = f"The model does not read '{name}'. Its columns are: {', '.join(self.sources)}."
+        detail = f"The model does not read '{name}'. Its columns are: {', '.join(self._fields)}."
         if name_key(name) in self._known:
             detail += " Its `left_out` says why; to use the column, train with it in `keep`."
         raise Problem("unknown_column", detail, column=name)

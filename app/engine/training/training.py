@@ -170,7 +170,9 @@ class Training:
         )
         assert figures.validation is not None
         if not figures.validation.ranks_by_chance:
-            self.notes += summary.dominance_notes(figures.drivers, model.clock_column)
+            origin = self.history.table.origin
+            dominant = summary.dominance_notes(figures.drivers, model.clock_column)
+            self.notes += [n for n in dominant if not (origin and n["column"] in origin.measured)]
         study, by_column = self.history.study, dict(zip(names, spreads, strict=True))
         study.randomised = randomised_columns(part, by_column)
         if self.history.is_of_sales and model.treatments is None:
