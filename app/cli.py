@@ -62,7 +62,7 @@ def worker(
         follow_parent()
     with _runtime() as runtime:
         with server.loading():
-            import_module("app.main")  # Registers every resource's jobs.
+            import_module("app.api.background")
         if heartbeat:
             runtime.repeat(heartbeat.touch, seconds=5, name="heartbeat")
         run_worker(runtime)

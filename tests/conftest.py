@@ -41,6 +41,8 @@ from tests.support.servers import ROOT, Installation  # noqa: E402
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """Two halves of about equal length. Split finer, each process would start every server."""
+    # The engine's tests go before the shared servers start, whose polling would slow them.
+    items.sort(key=lambda item: not item.path.is_relative_to(ROOT / "tests" / "engine"))
     for item in items:
         own_servers = item.path.parent.name in ("crm", "platform")
         item.add_marker(pytest.mark.xdist_group("own-servers" if own_servers else "others"))

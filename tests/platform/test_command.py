@@ -4,7 +4,9 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 import app.main  # noqa: F401 - declares every table
+from app.api.background import MODULES
 from app.platform.db import Base
+from app.platform.jobs.handlers import JOB_KINDS, PERIODIC_TASKS
 from app.platform.keys.service import create_first_key
 from app.platform.settings import Settings
 from tests.support.api import ok, upload
@@ -76,3 +78,9 @@ def test_a_signal_stops_a_thread_that_was_already_stopping(runtime):
     with runtime.stopping._cond:  # As `Event.set` holds it when the second signal interrupts.
         runtime.stop_from_signal()
     assert runtime.stopping.wait(10)
+
+
+def test_a_worker_imports_every_job_and_periodic_task():
+    work = [*(kind.handler for kind in JOB_KINDS.values()), *PERIODIC_TASKS]
+    declaring = {each.__module__ for each in work if each.__module__.startswith("app.")}
+    assert declaring - {"app.platform.jobs.worker"} == {each.__name__ for each in MODULES}

@@ -174,7 +174,7 @@ def test_one_number_and_an_array_are_shown_alike():
 def test_a_grade_comes_with_its_real_chance():
     leads = {"x": np.random.default_rng(0).normal(size=2000)}
     model = one_equation(leads, numbers("x"), [Factor("x")], [-4.5, 0.8])
-    scored = with_scores(model, table_of(leads), "leads@3").to_pandas()
+    scored = pd.DataFrame(with_scores(model, table_of(leads), "leads@3").to_dicts())
     for grade, rows in scored.groupby("leadlift_grade"):
         (meaning,) = set(rows.leadlift_grade_meaning)
         quarter, chance = re.fullmatch(

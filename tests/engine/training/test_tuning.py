@@ -19,6 +19,7 @@ from app.engine.stats.shrinkage import Prior, leave_one_out, penalty_of
 from app.engine.stats.threads import CORES
 from app.engine.tables.reading import read_records
 from app.engine.training.training import Work
+from app.engine.training.tuning import steps
 from tests.support.training import draw, fit, left_out, prospects, table_of
 
 
@@ -115,6 +116,15 @@ def test_many_weak_columns_are_kept_together():
     x = random.normal(size=(25, 1500)).round(2)
     columns = {f"x{n}": each for n, each in enumerate(x)} | {"won": draw(random, 0.13 * x.sum(0))}
     assert len(fit(columns, fit="tuned").figures.features) >= 20
+
+
+def test_more_useful_levels_than_one_round_offers_all_get_in(monkeypatch):
+    monkeypatch.setattr(steps, "_OFFERED", 20)
+    random = np.random.default_rng(0)
+    codes = random.integers(10, size=(8, 2000))
+    columns = {f"kind {n}": [f"k{code}" for code in each] for n, each in enumerate(codes)}
+    columns["won"] = draw(random, np.linspace(-0.8, 0.8, 10)[codes].sum(axis=0))
+    assert len(fit(columns, fit="tuned").figures.features) == 8
 
 
 def test_a_few_huge_amounts_do_not_buy_pairs_and_curves():

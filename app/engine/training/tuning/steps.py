@@ -15,6 +15,9 @@ from app.engine.training.tuning.search import Candidate, Entrant, Search
 
 Step: TypeAlias = Literal["column", "curve", "pair"]
 
+# Columns are offered again for as long as a round is at least half taken up. So many rounds can
+# fill a model to the usual limit of terms.
+_COLUMN_ROUNDS = 6
 # Each round of pairs looks at what the last one left, until one takes off less than this share of
 # the loss.
 _PAIR_ROUNDS = 5
@@ -71,7 +74,11 @@ class Tuning:
         self._flexible = [name for name in flexible if name in usable]
         self._choose_columns([term for term in offered if term not in self.redundant])
         # The first round took every lead for an average one, and knew nothing of their odds.
-        self._choose_columns(self._most_telling(self._plain))
+        for _ in range(_COLUMN_ROUNDS - 1):
+            before = self._best.recipe.width
+            self._choose_columns(self._most_telling(self._plain))
+            if self._best.recipe.width < before + _OFFERED / 2:
+                break
 
     @property
     def columns(self) -> list[str]:
@@ -171,7 +178,8 @@ class Tuning:
         spare = max(_MOST_ENTRIES / self._sample.frame.rows - sum(map(_entries, terms)), 0)
         added = []
         for term in proposed:
-            if term not in terms and self._width(term) <= room and _entries(term) <= spare:
+            fits_memory = _step_of(term) == "column" or _entries(term) <= spare
+            if term not in terms and self._width(term) <= room and fits_memory:
                 added.append(term)
                 room, spare = room - self._width(term), spare - _entries(term)
         return added
