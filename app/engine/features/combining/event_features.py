@@ -102,7 +102,7 @@ def _during(what: str, days: int | None) -> str:
 
 def _noun(label: str, among: Noun | None = None) -> Noun:
     """`page_view` gives page view and page views. `among` names all the events of its log."""
-    words = " ".join(re.sub(r"[_\-.]", " ", label).split())[:_LONGEST_TYPE]
+    words = " ".join(re.sub(r"[_\-.\x00-\x1f]", " ", label).split())[:_LONGEST_TYPE]
     if re.search(r"[a-z]{2}(?<![su])s$", words):
         noun = Noun(re.sub(r"ies$", "ys", words)[:-1], words)
     elif not re.search(r"^[a-z].*[a-z]$", words) or re.search(
