@@ -91,7 +91,9 @@ def migrate() -> None:
 @keys_command.command("create")
 def create_key(
     name: Annotated[str, typer.Option(help="Who uses the key.")] = "unnamed",
-    role: Annotated[Role, typer.Option(help="A score key may only score leads.")] = "admin",
+    role: Annotated[
+        Role, typer.Option(help="A score key only scores; a viewer only reads.")
+    ] = "admin",
 ) -> None:
     """Make a key and print it. It cannot be shown again."""
     with _runtime() as runtime:
@@ -106,7 +108,7 @@ def list_keys() -> None:
     with _runtime() as runtime:
         for key in keys.list_keys(runtime, paging=Paging(limit=1_000_000))[0]:
             state = "revoked" if key.revoked_at else "valid"
-            print(f"{key.id}  {key.role}  {key.hint}...  {state:7}  {key.name}")
+            print(f"{key.id}  {key.role:6}  {key.hint}...  {state:7}  {key.name}")
 
 
 @keys_command.command("revoke")

@@ -5,7 +5,7 @@ from importlib.metadata import version
 
 from fastapi import APIRouter, FastAPI
 from fastapi_offline import FastAPIOffline
-from starlette.types import ASGIApp
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from app.api.crm.routes import router as crm
 from app.api.datasets.routes import router as datasets
@@ -21,6 +21,8 @@ from app.api.models.scoring.one_lead import ScoreOneLead
 from app.api.models.scoring.routes import router as scoring
 from app.api.outline import INTRODUCTION, PATHS, TAGS
 from app.api.reports.routes import router as reports
+from app.console.pages import problem_page
+from app.console.site import create_console
 from app.platform.runtime import Runtime
 from app.platform.web.dispatch import Dispatcher
 from app.platform.web.gate import Gate
@@ -52,7 +54,7 @@ ROUTERS: list[APIRouter] = [
 def create_app(runtime: Runtime) -> ASGIApp:
     runtime.cache(Registry)  # Now, and not on the event loop.
     metrics = Metrics(runtime)
-    return Gate(runtime, metrics, PATHS, create_dispatcher(runtime, metrics))
+    return Gate(runtime, metrics, PATHS, create_dispatcher(runtime, metrics), problem_page)
 
 
 def create_dispatcher(runtime: Runtime, metrics: Metrics) -> Dispatcher:
@@ -60,7 +62,12 @@ def create_dispatcher(runtime: Runtime, metrics: Metrics) -> Dispatcher:
     api = create_api()
     api.state.runtime = runtime
     api.state.metrics = metrics
-    return Dispatcher(runtime, api=api, shortcut=ScoreOneLead(runtime))
+    console = create_console(runtime)
+
+    async def routed(scope: Scope, receive: Receive, send: Send) -> None:
+        await (console if PATHS.pages.fullmatch(scope["path"]) else api)(scope, receive, send)
+
+    return Dispatcher(runtime, api=routed, shortcut=ScoreOneLead(runtime))
 
 
 def create_api() -> FastAPI:

@@ -80,7 +80,7 @@ class _Server(uvicorn.Server):
         await super().startup(sockets)
         host, port = self.servers[0].sockets[0].getsockname()[:2]
         host = f"[{host}]" if ":" in host else host
-        print(f"Leadlift is ready: http://{host}:{port}/docs", flush=True)
+        print(f"Leadlift is ready: http://{host}:{port}/", flush=True)
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
         self._runtime.stop_from_signal()

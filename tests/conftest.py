@@ -19,12 +19,14 @@ For other settings, or to kill things, make an installation of your own. It cost
 In a wider-scoped fixture, use `closing(Installation(tmp_path_factory.mktemp(...), ...))` with
 `new_database_url(request, "sqlite" | "postgres")` from `tests.support.databases`.
 
-`runtime` is a migrated `Runtime` in the test's own process, with no worker. `shared_data` is the
-folder of real data sets. `tests.support.api` has `upload`, `train`, `ok`, `refused` and `finished`;
-`tests.support.needs` has `eventually`, `free_port` and `unavailable`.
+`tab` is a page in Chromium. `runtime` is a migrated `Runtime` in the test's own process, with no
+worker. `shared_data` is the folder of real data sets. `tests.support.api` has `upload`, `train`,
+`ok`, `refused` and `finished`; `tests.support.needs` has `eventually`, `free_port` and
+`unavailable`.
 """
 
 import os
+import shutil
 from contextlib import ExitStack, closing
 from pathlib import Path
 
@@ -128,3 +130,32 @@ def sqlite_client(sqlite_server):
 @pytest.fixture(scope="session")
 def demo_client(demo_server):
     return demo_server.client
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import expect, sync_playwright
+
+    program = shutil.which("chromium")
+    if not program:
+        unavailable("Chromium is not on PATH")
+    expect.set_options(timeout=30_000)
+    with sync_playwright() as playwright:
+        # Whatever a page asks for, no name is looked up and nothing leaves this machine.
+        rules = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+        launched = playwright.chromium.launch(executable_path=program, args=[rules])
+        yield launched
+        launched.close()
+
+
+@pytest.fixture
+def tab(browser):
+    """A browser tab that lists the addresses it `requested` and the `errors` that it logged."""
+    context = browser.new_context()
+    page = context.new_page()
+    page.requested, page.errors = [], []
+    context.on("request", lambda request: page.requested.append(request.url))
+    page.on("console", lambda line: line.type == "error" and page.errors.append(line.text))
+    page.on("pageerror", lambda error: page.errors.append(str(error)))
+    yield page
+    context.close()

@@ -27,7 +27,11 @@ TAGS = {
 
 PATHS = Paths(
     signed=re.compile(r"/(v1/hooks|reports)/.*"),
+    pages=re.compile(r"/(console(/.*)?)?"),
+    calculations=re.compile(
+        r"/v1/(clv|targeting|models/[^/]+/(targeting|effects|what-if|optimal-spend|compare))"
+    ),
     score_role=re.compile(r"/v1/models/[^/]+/score(/batch|/file|/connector)?"),
-    uploads=re.compile(r"/v1/datasets|/v1/models/[^/]+/score/file"),
+    uploads=re.compile(r"/v1/datasets|/console/upload|/(v1|console)/models/[^/]+/score/file"),
     shortcut="/v1/models/{model}/score",
 )

@@ -6,16 +6,28 @@ from fastapi.routing import iter_route_contexts
 from app.main import create_api
 from tests.support.api import ok, refused
 
-OPEN = {"/", "/docs", "/openapi.json", "/health/live", "/health/ready"}
+OPEN = {"/docs", "/openapi.json", "/health/live", "/health/ready"}
 SIGNED = ("/v1/hooks/", "/reports/")
 SCORING = {
     ("POST", f"/v1/models/{{model}}/score{end}") for end in ("", "/batch", "/file", "/connector")
+}
+
+CALCULATIONS = {
+    "/v1/clv",
+    "/v1/targeting",
+    "/v1/models/{name}/compare",
+    *(
+        f"/v1/models/{{model}}/{end}"
+        for end in ("targeting", "effects", "what-if", "optimal-spend")
+    ),
 }
 
 
 def test_every_route_needs_the_right_key(sqlite_server):
     score_key = ok(sqlite_server.client.post("/v1/keys", json={"role": "score"}))["key"]
     nobody, stranger, scorer = map(sqlite_server.client_with, (None, "wrong", score_key))
+    viewer_key = ok(sqlite_server.client.post("/v1/keys", json={"role": "viewer"}))["key"]
+    viewer = sqlite_server.client_with(viewer_key)
     routes = {
         (method, route.path)
         for route in iter_route_contexts(create_api().routes)
@@ -27,7 +39,7 @@ def test_every_route_needs_the_right_key(sqlite_server):
         for stand_in in ("absent", "score", "docs"):
             path = re.sub(r"{[^}]*}", stand_in, pattern)
             if pattern in OPEN:
-                assert nobody.request(method, path).status_code in (200, 307), pattern
+                assert nobody.request(method, path).status_code == 200, pattern
             elif pattern.startswith(SIGNED):
                 assert nobody.request(method, path).status_code in (401, 403, 404), pattern
             else:
@@ -35,6 +47,9 @@ def test_every_route_needs_the_right_key(sqlite_server):
                 refused(stranger.request(method, path), 401, "invalid_key")
                 scored = scorer.request(method, path).status_code
                 assert scored in ((404, 422) if (method, pattern) in SCORING else (403,)), pattern
+                reads = method == "GET" and not pattern.startswith("/v1/keys")
+                allowed = reads or pattern in CALCULATIONS or (method, pattern) in SCORING
+                assert (viewer.request(method, path).status_code != 403) == allowed, pattern
 
 
 def test_the_key_is_checked_before_the_body_is_read(sqlite_server):

@@ -109,8 +109,7 @@ def test_metrics_count_scores_and_logs_hold_no_lead_data_or_secrets(server):
 
 def test_the_docs_page_needs_nothing_from_the_internet(sqlite_server):
     anybody = sqlite_server.client_with(None)
-    page = anybody.get("/", follow_redirects=True)
-    assert page.url.path == "/docs"
+    page = anybody.get("/docs")
     assert "http" not in page.text
     assert '"validatorUrl": null' in page.text
     assert anybody.get("/docs-assets/swagger-ui-bundle.js").status_code == 200

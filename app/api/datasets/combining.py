@@ -5,8 +5,8 @@ from pathlib import PurePath
 import sqlalchemy as sa
 
 from app.api.datasets import service
-from app.api.datasets.schemas import LONGEST_NAME, CombineRequest, DatasetAnswer
-from app.api.datasets.tables import Dataset, PendingCombination
+from app.api.datasets.schemas import CombineRequest, DatasetAnswer
+from app.api.datasets.tables import LONGEST_NAME, Dataset, PendingCombination
 from app.engine.features.combining.combining import check_columns, combine
 from app.engine.features.combining.recipe import CombinationRecipe, recipe_for
 from app.engine.tables.table import Table

@@ -6,14 +6,13 @@ from fastapi.concurrency import run_in_threadpool
 from app.api.datasets import combining, service
 from app.api.datasets.rows import Cell, page_of_rows
 from app.api.datasets.schemas import (
-    LONGEST_NAME,
     CombineRequest,
     DatasetAnswer,
     RecordsRequest,
     UploadForm,
 )
 from app.api.datasets.tables import Dataset
-from app.api.datasets.uploads import MULTIPART, uploaded_table
+from app.api.datasets.uploads import MULTIPART, store_upload
 from app.engine.scorecard.wording import listed
 from app.engine.tables.options import ReadOptions
 from app.errors import Problem
@@ -32,9 +31,7 @@ def upload_dataset(
     runtime: RuntimeDep, form: Annotated[UploadForm, MULTIPART], response: Response
 ) -> DatasetAnswer:
     """Upload an export as it is. Only `file` is needed; read the answer's `notes`."""
-    name = form.name or (form.file.filename or "").replace("\0", "")[:LONGEST_NAME] or "upload"
-    with uploaded_table(runtime, form) as table:
-        return _created(runtime, service.store_table(runtime, table=table, name=name), response)
+    return _created(runtime, store_upload(runtime, form, name=form.name), response)
 
 
 @router.post("/records", status_code=201)

@@ -3,6 +3,7 @@ from typing import Annotated, Any
 
 from pydantic import ConfigDict, Field
 
+from app.api.datasets.tables import LONGEST_NAME
 from app.api.datasets.uploads import FileForm
 from app.engine.features.combining.options import Combination
 from app.engine.features.combining.recipe import CombinationRecipe
@@ -12,7 +13,6 @@ from app.errors import Note
 from app.platform.jobs.schemas import JobState
 from app.platform.schemas import RequestBody
 
-LONGEST_NAME = 200
 Name = Annotated[str, Field(max_length=LONGEST_NAME, pattern=r"^[^\x00]*$")]
 
 

@@ -7,6 +7,8 @@ from sqlalchemy.orm import Mapped, mapped_column, relationship
 from app.platform.db import Base, utc_now
 from app.platform.jobs.tables import Job
 
+LONGEST_NAME = 200
+
 
 class Dataset(Base):
     """Its rows are in storage, as is all else that holds them, under `service.folder_of(id)`."""

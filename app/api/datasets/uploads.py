@@ -11,7 +11,8 @@ from contextlib import contextmanager, nullcontext
 from fastapi import Form, UploadFile
 from pydantic import Field
 
-from app.api.datasets.service import read_limits
+from app.api.datasets.service import read_limits, store_table
+from app.api.datasets.tables import LONGEST_NAME, Dataset
 from app.engine.tables.reading import ReadOptions, read_file
 from app.engine.tables.table import Table
 from app.engine.tables.unpacking import may_unpack_beyond
@@ -51,3 +52,9 @@ def uploaded_table(
                 keep_rows=for_scoring,
             )
         yield table
+
+
+def store_upload(runtime: Runtime, form: FileForm, *, name: str | None = None) -> Dataset:
+    name = name or (form.file.filename or "").replace("\0", "")[:LONGEST_NAME] or "upload"
+    with uploaded_table(runtime, form) as table:
+        return store_table(runtime, table=table, name=name)

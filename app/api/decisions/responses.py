@@ -1,6 +1,6 @@
 """The parts that the campaign and valuation routes have in common."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Annotated, Any, TypeVar
 
 from fastapi import Query, Response
@@ -11,7 +11,6 @@ from app.api.decisions import service
 from app.api.decisions.tables import Decision
 from app.errors import Problem
 from app.platform.runtime import Runtime
-from app.platform.web.downloads import Download
 from app.platform.web.waiting import answer_when_done
 
 T = TypeVar("T")
@@ -21,11 +20,6 @@ CSV_ROUTE: dict[str, Any] = {
     "response_class": StreamingResponse,
     "responses": {200: {"description": "A CSV file.", "content": {"text/csv": {}}}},
 }
-
-
-def csv_download(chunks: Iterator[bytes], name: str) -> StreamingResponse:
-    headers = {"Content-Disposition": f'attachment; filename="{name}.csv"'}
-    return Download(chunks, headers=headers, media_type="text/csv")
 
 
 async def answer_or_discard(

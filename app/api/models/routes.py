@@ -36,7 +36,7 @@ async def train_model(
     """
     version = await run_in_threadpool(service.start_training, runtime, body=body)
     assert version.job_id is not None
-    reference = f"{version.name}@{version.version}"
+    reference = version.reference
     try:
         return await answer_when_done(
             runtime,

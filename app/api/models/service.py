@@ -32,9 +32,7 @@ from app.platform.runtime import Runtime
 
 
 def start_training(runtime: Runtime, *, body: TrainBody) -> Version:
-    with runtime.database.read() as session:
-        earlier = find_version(session, body.like) if body.like else None
-    request = complete_request(body, earlier, lambda: open_table(runtime, body.dataset_id))
+    request = full_request(runtime, body)
     request.with_exact_names(open_table(runtime, request.dataset_id))
     if request.new_dataset_id:
         get_dataset(runtime, request.new_dataset_id)
@@ -44,10 +42,26 @@ def start_training(runtime: Runtime, *, body: TrainBody) -> Version:
     return version
 
 
+def full_request(runtime: Runtime, body: TrainBody) -> TrainRequest:
+    """With the settings of the version that `like` names."""
+    with runtime.database.read() as session:
+        earlier = find_version(session, body.like) if body.like else None
+    return complete_request(body, earlier, lambda: open_table(runtime, body.dataset_id))
+
+
+def is_taken(runtime: Runtime, name: str) -> bool:
+    with runtime.database.read() as session:
+        return session.get(NamedModel, name) is not None
+
+
+def get_version(runtime: Runtime, version_id: str) -> Version | None:
+    with runtime.database.read() as session:
+        return session.get(Version, version_id)
+
+
 @job_handler("train")
 def _train_version(runtime: Runtime, version_id: str, progress: Progress) -> None:
-    with runtime.database.read() as session:
-        version = session.get(Version, version_id)
+    version = get_version(runtime, version_id)
     if version is None:
         return
     trained = fit(runtime, request=TrainRequest.model_validate(version.request), progress=progress)
@@ -90,13 +104,16 @@ def describe(runtime: Runtime, reference: str) -> VersionAnswer:
     return answer
 
 
-def list_models(runtime: Runtime, *, paging: Paging) -> tuple[list[VersionSummary], str | None]:
+def list_models(
+    runtime: Runtime, *, paging: Paging, newest_first: bool = False
+) -> tuple[list[VersionSummary], str | None]:
     newest = sa.orm.aliased(Version)
     last = sa.select(sa.func.max(newest.version)).where(newest.name == Version.name)
     shown = sa.func.coalesce(NamedModel.live_version, last.scalar_subquery())
     query = sa.select(Version).join(NamedModel).where(Version.version == shown)
+    order = (Version.created_at, Version.name) if newest_first else (Version.name,)
     with runtime.database.read() as session:
-        rows, cursor = read_page(session, query, paging, order=[Version.name], descending=False)
+        rows, cursor = read_page(session, query, paging, order=order, descending=newest_first)
     return list(map(_summary, rows)), cursor
 
 

@@ -32,6 +32,15 @@ class LoadedVersion:
     figures: ModelFigures
 
     @property
+    def reference(self) -> str:
+        return f"{self.name}@{self.version}"
+
+    @property
+    def header(self) -> dict[str, str]:
+        """For an answer that is a file."""
+        return {"Leadlift-Model-Version": str(self.version)}
+
+    @property
     def scorecard(self) -> EquationModel:
         """The model, for a call that needs its equations."""
         if not isinstance(self.model, EquationModel):

@@ -48,6 +48,10 @@ class Version(Base):
     job: Mapped[Job | None] = relationship(lazy="joined")
     model: Mapped[NamedModel] = relationship(lazy="joined")
 
+    @property
+    def reference(self) -> str:
+        return f"{self.name}@{self.version}"
+
 
 class CoefficientRow(Base):
     """`equation` is `main`, `second_stage`, `segment=<value>` or, for an order log, `spend`.

@@ -4,7 +4,7 @@ import numpy as np
 
 from app.api.decisions.campaigns.schemas import CampaignAnswer
 from app.api.decisions.valuations.schemas import ValuationAnswer
-from app.api.reports.pages import render
+from app.api.reports.pages import Report
 from app.engine.explaining.charts import (
     ACCENT,
     DASHED,
@@ -19,11 +19,11 @@ from app.engine.explaining.drivers import Scale
 from app.engine.explaining.numbers import counted, money
 
 
-def campaign_page(campaign: CampaignAnswer, source: str) -> str:
+def campaign_page(campaign: CampaignAnswer, source: str) -> Report:
     assert campaign.baselines is not None
     plans = (campaign, campaign.baselines.everybody, campaign.baselines.random)
     profits = [0.0, *(plan.expected_profit or 0.0 for plan in plans)]
-    return render(
+    return Report.of(
         "campaign",
         campaign=campaign,
         source=source,
@@ -32,8 +32,8 @@ def campaign_page(campaign: CampaignAnswer, source: str) -> str:
     )
 
 
-def valuation_page(valuation: ValuationAnswer, source: str) -> str:
-    return render(
+def valuation_page(valuation: ValuationAnswer, source: str) -> Report:
+    return Report.of(
         "valuation", valuation=valuation, source=source, spread=spread_of_value(valuation)
     )
 

@@ -2,7 +2,7 @@
 
 from app.api.models.service import load_effects, load_held_out, with_its_past
 from app.api.models.stored import LoadedVersion
-from app.api.reports.pages import render
+from app.api.reports.pages import Report
 from app.engine.explaining.drivers import Scale
 from app.engine.explaining.report import Evidence
 from app.engine.money.economics import Economics
@@ -12,7 +12,7 @@ from app.platform.runtime import Runtime
 
 def model_page(
     runtime: Runtime, version: LoadedVersion, economics: Economics | None, source: str
-) -> str:
+) -> Report:
     figures, held_out = version.figures, load_held_out(runtime, version)
     validation = figures.validation
     assert validation is not None
@@ -20,7 +20,7 @@ def model_page(
         validation = judge(held_out, version.scorecard.outcome_type, validation.method, economics)
     effects, history = load_effects(runtime, version), with_its_past(runtime, version).past
     evidence = Evidence(figures, validation, held_out, effects, economics, history)
-    return render(
+    return Report.of(
         "model",
         version=version,
         source=source,

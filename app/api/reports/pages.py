@@ -2,11 +2,13 @@
 
 import base64
 import re
+from collections.abc import Callable
 from functools import cache
 from hashlib import sha256
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
+from anyio import CapacityLimiter, to_thread
 from markupsafe import Markup, escape
 
 from app.engine.explaining import numbers
@@ -15,11 +17,11 @@ if TYPE_CHECKING:
     from jinja2 import Environment
 
 _TEMPLATES = Path(__file__).with_name("templates")
-_STYLE = (_TEMPLATES / "report.css").read_text(encoding="utf-8")
+STYLE = (_TEMPLATES / "report.css").read_text(encoding="utf-8")
 # The page repeats this policy, so that it holds for a saved copy too.
 _POLICY = (
     "default-src 'none'; base-uri 'none'; form-action 'none'; img-src data:; "
-    f"style-src 'sha256-{base64.b64encode(sha256(_STYLE.encode()).digest()).decode()}'"
+    f"style-src 'sha256-{base64.b64encode(sha256(STYLE.encode()).digest()).decode()}'"
 )
 HEADERS = {
     "Content-Security-Policy": f"{_POLICY}; frame-ancestors 'none'",
@@ -28,10 +30,28 @@ HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "X-Robots-Tag": "noindex",
 }
+_TURNS = CapacityLimiter(2)
+
+T = TypeVar("T")
 
 
-def render(template: str, **context: object) -> str:
-    return _environment().get_template(f"{template}.html").render(context)
+class Report(NamedTuple):
+    """A template with what it shows. The console puts the same pair into its own frame."""
+
+    template: str
+    context: dict[str, object]
+
+    @classmethod
+    def of(cls, template: str, **context: object) -> "Report":
+        return cls(f"{template}.html", context)
+
+    def as_file(self) -> str:
+        return _environment().get_template(self.template).render(self.context)
+
+
+async def in_turn(draw: Callable[[], T]) -> T:
+    """Reports wait their turn without holding the threads that every other call needs."""
+    return await to_thread.run_sync(draw, limiter=_TURNS)
 
 
 def _with_code(message: str) -> Markup:
@@ -41,17 +61,22 @@ def _with_code(message: str) -> Markup:
 
 @cache
 def _environment() -> "Environment":
+    return new_environment()
+
+
+def new_environment(*folders: Path) -> "Environment":
+    """A template in one of `folders` replaces the reports' own of that name."""
     # Imported late, so that a server which draws no report pays for neither library.
     import jinja2
 
     from app.api.reports.svg import draw
 
     environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(_TEMPLATES),
+        loader=jinja2.FileSystemLoader([*folders, _TEMPLATES]),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
     )
-    environment.globals.update(style=_STYLE, policy=_POLICY)
+    environment.globals.update(style=STYLE, policy=_POLICY)
     environment.filters.update(
         svg=draw,
         with_code=_with_code,

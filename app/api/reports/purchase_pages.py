@@ -8,7 +8,7 @@ import polars as pl
 from app.api.decisions.valuations.schemas import ValuationAnswer
 from app.api.models.stored import LoadedVersion
 from app.api.reports.decision_pages import spread_of_value
-from app.api.reports.pages import render
+from app.api.reports.pages import Report
 from app.engine.explaining.charts import ACCENT, DASHED, Axis, Chart, Layer
 from app.engine.money.purchase_figures import Backtest, Forecast
 
@@ -16,19 +16,19 @@ from app.engine.money.purchase_figures import Backtest, Forecast
 _MOST_NAMED = 15
 
 
-def purchases_page(version: LoadedVersion, source: str) -> str:
+def purchases_page(version: LoadedVersion, source: str) -> Report:
     figures = version.figures
     assert figures.backtest is not None
     charts = backtest_charts(figures.backtest)
-    return render("purchases", version=version, source=source, figures=figures, charts=charts)
+    return Report.of("purchases", version=version, source=source, figures=figures, charts=charts)
 
 
 def buyers_page(
     valuation: ValuationAnswer, source: str, rows: pl.LazyFrame | None, *, with_ids: bool
-) -> str:
+) -> Report:
     """`rows` are the valuation's, until they are deleted with their data set."""
     assert valuation.backtest is not None
-    return render(
+    return Report.of(
         "buyers",
         valuation=valuation,
         source=source,

@@ -2,7 +2,6 @@ from collections.abc import Callable
 from functools import partial
 from typing import Annotated
 
-from anyio import CapacityLimiter, to_thread
 from fastapi import APIRouter, Header, Query
 from fastapi.responses import HTMLResponse
 
@@ -10,19 +9,16 @@ from app.api.decisions.campaigns.routes import CampaignId
 from app.api.decisions.valuations.routes import ValuationId
 from app.api.models.schemas import ModelReference
 from app.api.reports import service
-from app.api.reports.pages import HEADERS, render
+from app.api.reports.pages import HEADERS, Report, in_turn
 from app.api.reports.schemas import EconomicsQuery, LinkQuery
 from app.errors import Problem
 from app.platform.runtime import RuntimeDep
 
 router = APIRouter(tags=["Reports"], default_response_class=HTMLResponse)
 
-# Reports wait their turn without holding the threads that every other call needs.
-_TURNS = CapacityLimiter(2)
 
-
-async def _page(draw: Callable[[], str], status: int = 200) -> HTMLResponse:
-    return HTMLResponse(await to_thread.run_sync(draw, limiter=_TURNS), status, HEADERS)
+async def _page(report: Callable[[], Report], status: int = 200) -> HTMLResponse:
+    return HTMLResponse(await in_turn(lambda: report().as_file()), status, HEADERS)
 
 
 @router.get("/v1/models/{model}/report")
@@ -66,4 +62,4 @@ async def open_report_link(
     except Problem as problem:
         if "text/html" not in accept:
             raise
-        return await _page(partial(render, "refusal", detail=problem.detail), problem.status)
+        return await _page(partial(Report.of, "refusal", detail=problem.detail), problem.status)

@@ -1,4 +1,4 @@
-"""Each report as the text of an HTML page. All of these block."""
+"""What each report shows. All of these block."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -14,12 +14,13 @@ from app.api.decisions.valuations import service as valuations
 from app.api.economics import EconomicsInput
 from app.api.models.references import find_version
 from app.api.models.registry import load_version
+from app.api.models.service import get_version
 from app.api.models.stored import LoadedVersion
-from app.api.models.tables import Version
 from app.api.models.versions import standing_notes
 from app.api.report_links import Reported, read_token
 from app.api.reports.decision_pages import campaign_page, valuation_page
 from app.api.reports.model_page import model_page
+from app.api.reports.pages import Report
 from app.api.reports.purchase_pages import buyers_page, purchases_page
 from app.api.reports.schemas import EconomicsQuery
 from app.engine.decisions.campaigns.planning import require_win_chance
@@ -30,18 +31,18 @@ from app.platform.runtime import Runtime
 from app.platform.web.problems import invalid_request
 
 
-def model_report(runtime: Runtime, *, reference: str, query: EconomicsQuery) -> str:
+def model_report(runtime: Runtime, *, reference: str, query: EconomicsQuery) -> Report:
     version = _load(runtime, reference, query)
     return _model_page(runtime, version, query)
 
 
-def campaign_report(runtime: Runtime, *, campaign_id: str) -> str:
+def campaign_report(runtime: Runtime, *, campaign_id: str) -> Report:
     campaign = campaigns.describe(runtime, campaign_id)
     _require_ready(campaign)
     return campaign_page(campaign, _source(runtime, campaign.request.dataset_id))
 
 
-def valuation_report(runtime: Runtime, *, valuation_id: str, with_ids: bool = True) -> str:
+def valuation_report(runtime: Runtime, *, valuation_id: str, with_ids: bool = True) -> Report:
     valuation = valuations.describe(runtime, valuation_id)
     _require_ready(valuation)
     source, rows = _source(runtime, valuation.request.dataset_id), None
@@ -52,18 +53,16 @@ def valuation_report(runtime: Runtime, *, valuation_id: str, with_ids: bool = Tr
     return buyers_page(valuation, source, rows, with_ids=with_ids)
 
 
-def linked_report(runtime: Runtime, *, token: str, query: EconomicsQuery) -> str:
+def linked_report(runtime: Runtime, *, token: str, query: EconomicsQuery) -> Report:
     subject, subject_id = read_token(runtime, token)
     try:
         if subject == "campaign":
             return campaign_report(runtime, campaign_id=subject_id)
         if subject == "valuation":
             return valuation_report(runtime, valuation_id=subject_id, with_ids=False)
-        with runtime.database.read() as session:
-            lookup = sa.select(Version.name, Version.version).filter_by(id=subject_id)
-            row = session.execute(lookup).first()
+        row = get_version(runtime, subject_id)
         # A deleted model's name and number can be taken again; its id cannot.
-        if row and (version := _load(runtime, f"{row[0]}@{row[1]}", query)).id == subject_id:
+        if row and (version := _load(runtime, row.reference, query)).id == subject_id:
             return _model_page(runtime, version, query)
     except Problem as problem:
         if problem.status != 404:
@@ -71,10 +70,10 @@ def linked_report(runtime: Runtime, *, token: str, query: EconomicsQuery) -> str
     raise Problem("report_not_found", f"The {subject} of this report was deleted.", status=404)
 
 
-def _model_page(runtime: Runtime, version: LoadedVersion, query: EconomicsQuery) -> str:
+def _model_page(runtime: Runtime, version: LoadedVersion, query: EconomicsQuery) -> Report:
     source = _source(runtime, version.request.dataset_id)
     with runtime.database.read() as session:
-        notes = standing_notes(find_version(session, f"{version.name}@{version.version}"))
+        notes = standing_notes(find_version(session, version.reference))
     figures = version.figures.model_copy(update={"notes": notes + version.figures.notes})
     version = replace(version, figures=figures)
     if "purchases" in version.model.outputs:

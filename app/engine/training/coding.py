@@ -62,10 +62,14 @@ class AnswerColumn:
 
     def answers(self, rows: Mask) -> list[str]:
         """Those that these rows give, commonest first."""
-        return [label or "" for label, _ in self._counts(rows).values()]
+        return [label or "" for label, _ in self.tally(rows)]
+
+    def tally(self, rows: Mask) -> list[tuple[str | None, int]]:
+        """Each answer with the number of these rows that give it, commonest first."""
+        return list(self._counts(rows).values())
 
     def listing(self, rows: Mask) -> str:
-        found = list(self._counts(rows).values())
+        found = self.tally(rows)
         listed = ", ".join(f"'{label}' ({count:,})" for label, count in found[:_LISTED])
         return (listed or "none") + (f" and {len(found) - _LISTED:,} more" * bool(found[_LISTED:]))
 

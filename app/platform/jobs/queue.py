@@ -1,5 +1,6 @@
 """Queueing, reading and cancelling jobs, from any process."""
 
+from collections.abc import Collection
 from functools import cache
 
 import sqlalchemy as sa
@@ -10,7 +11,8 @@ from app.errors import Problem
 from app.platform.db import Database, new_id, utc_now
 from app.platform.jobs.engine import APPLICATION, APPLICATION_VERSION, WORKFLOW
 from app.platform.jobs.handlers import JOB_KINDS
-from app.platform.jobs.tables import UNFINISHED, Job
+from app.platform.jobs.tables import UNFINISHED, Job, Status
+from app.platform.paging import Paging, read_page
 from app.platform.runtime import Runtime
 
 
@@ -43,6 +45,31 @@ def get_job(runtime: Runtime, job_id: str) -> Job:
         job = session.get(Job, job_id)
     if job is None:
         raise Problem("job_not_found", f"There is no job {job_id!r}.", status=404)
+    return job
+
+
+def list_jobs(
+    runtime: Runtime,
+    *,
+    paging: Paging,
+    statuses: Collection[Status] | None = None,
+    kinds: Collection[str] | None = None,
+) -> tuple[list[Job], str | None]:
+    query = sa.select(Job)
+    if statuses:
+        query = query.where(Job.status.in_(statuses))
+    if kinds:
+        query = query.where(Job.kind.in_(kinds))
+    with runtime.database.read() as session:
+        return read_page(session, query, paging, order=(Job.created_at, Job.id))
+
+
+def stop_job(runtime: Runtime, job_id: str) -> Job:
+    with runtime.database.write() as session:
+        cancel_job(session, job_id)
+    job = get_job(runtime, job_id)
+    if job.status != "cancelled":
+        raise Problem("job_finished", f"The job has already ended as {job.status}.", status=409)
     return job
 
 

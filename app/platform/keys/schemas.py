@@ -5,7 +5,10 @@ from pydantic import Field
 from app.platform.keys.tables import Role
 from app.platform.schemas import Answer, RequestBody
 
-_ROLE = "`score` may only score leads; `admin` may do everything."
+_ROLE = (
+    "`score` may only score leads; `viewer` may read and download, and changes nothing; `admin` "
+    "may do everything."
+)
 
 
 class KeyRequest(RequestBody):

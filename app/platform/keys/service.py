@@ -11,6 +11,8 @@ from app.platform.keys.tables import ApiKey, Role
 from app.platform.paging import Paging, read_page
 from app.platform.runtime import Cache, Runtime
 
+_BEARER = b"bearer "
+
 
 class KeyRing(Cache):
     _roles: dict[bytes, Role]
@@ -20,26 +22,38 @@ class KeyRing(Cache):
         with self.runtime.database.read() as session:
             roles = {key.digest: key.role for key in session.execute(valid)}
         if configured := self.runtime.settings.api_key:
-            roles[sha256(configured.get_secret_value().strip().encode()).digest()] = "admin"
+            roles[digest_of(configured.get_secret_value().encode())] = "admin"
         self._roles = roles
 
-    def admit(self, authorization: bytes | None, *, scoring: bool) -> None:
-        if authorization is None or authorization[:7].lower() != b"bearer ":
-            detail = "Send an API key, as the header `Authorization: Bearer <key>`."
+    def role(self, digest: bytes) -> Role | None:
+        return self._roles.get(digest)
+
+    def require_role(self, digest: bytes) -> Role:
+        if role := self._roles.get(digest):
+            return role
+        detail = "The API key is wrong or revoked. `leadlift keys create` makes a new one."
+        raise Problem("invalid_key", detail, status=401)
+
+    def admit(self, authorization: bytes | None) -> Role:
+        if authorization is None or authorization[:7].lower() != _BEARER:
+            detail = (
+                "Send an API key, as the header `Authorization: Bearer <key>`. On the /docs page, "
+                "press Authorize and paste the key."
+            )
             raise Problem("missing_key", detail, status=401)
-        role = self._roles.get(sha256(authorization[7:].strip()).digest())
-        if role is None:
-            detail = "The API key is wrong or revoked. `leadlift keys create` makes a new one."
-            raise Problem("invalid_key", detail, status=401)
-        if role == "score" and not scoring:
-            detail = "This key may only score leads. Use an admin key."
-            raise Problem("admin_key_required", detail, status=403)
+        return self.require_role(digest_of(authorization[7:]))
+
+
+def digest_of(key: bytes) -> bytes:
+    """People paste a key together with the word that precedes it in the header."""
+    key = key.strip()
+    return sha256(key[7:].lstrip() if key[:7].lower() == _BEARER else key).digest()
 
 
 def create_key(runtime: Runtime, *, name: str, role: Role) -> tuple[ApiKey, str]:
     """The stored key and its secret, which cannot be read again."""
     secret = f"ll_{secrets.token_urlsafe(32)}"
-    digest = sha256(secret.encode()).digest()
+    digest = digest_of(secret.encode())
     key = ApiKey(id=new_id("key"), name=name, role=role, digest=digest, hint=secret[:7])
     with runtime.database.write() as session:
         session.add(key)

@@ -24,3 +24,10 @@ class Download(StreamingResponse):
             # If the reader has gone, only the garbage collector would free the rows and files.
             if isinstance(self._pieces, Generator):
                 await run_in_threadpool(self._pieces.close)
+
+
+def csv_download(
+    pieces: Iterator[bytes], name: str, headers: Mapping[str, str] | None = None
+) -> Download:
+    saved_as = {"Content-Disposition": f'attachment; filename="{name}.csv"'}
+    return Download(pieces, headers={**saved_as, **(headers or {})}, media_type="text/csv")

@@ -6,11 +6,13 @@ The shortcut takes only tens of microseconds, so this is plain ASGI and uses no 
 import itertools
 import re
 import secrets
+from collections.abc import Callable
 from http import HTTPMethod
 from time import perf_counter
 
 import structlog
 from starlette.requests import ClientDisconnect
+from starlette.responses import Response
 from starlette.routing import compile_path
 from starlette.types import Message, Receive, Scope, Send
 
@@ -39,8 +41,14 @@ _REQUEST_ID = re.compile(rb"[\w.-]{1,64}").fullmatch
 
 class Gate:
     def __init__(
-        self, runtime: Runtime, metrics: Metrics, paths: Paths, dispatcher: Dispatcher
+        self,
+        runtime: Runtime,
+        metrics: Metrics,
+        paths: Paths,
+        dispatcher: Dispatcher,
+        problem_page: Callable[[Problem], Response],
     ) -> None:
+        self._problem_page = problem_page
         self._dispatcher = dispatcher
         self._large_bodies = LargeBodies(runtime, dispatcher)
         self._paths = paths
@@ -75,7 +83,9 @@ class Gate:
 
         try:
             if keyed := scoring or paths.needs_key(path):
-                self._keys.admit(headers.get(b"authorization"), scoring=scoring)
+                role = self._keys.admit(headers.get(b"authorization"))
+                if not scoring:
+                    paths.require_allowed(role, method, path)
             if "\0" in path:
                 raise Problem("not_found", "An address cannot hold a NUL character.", status=404)
             if shortcut:
@@ -105,7 +115,8 @@ class Gate:
             if status:
                 raise  # Cutting the connection is the only way left to say that it is incomplete.
             with structlog.contextvars.bound_contextvars(request_id=request_id.decode()):
-                await problem_response(as_problem(error))(scope, receive, respond)
+                shown = self._problem_page if paths.pages.fullmatch(path) else problem_response
+                await shown(as_problem(error))(scope, receive, respond)
 
         seconds = perf_counter() - started
         if shortcut and status == 200:

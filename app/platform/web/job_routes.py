@@ -1,13 +1,11 @@
 from typing import Annotated
 
-import sqlalchemy as sa
 from fastapi import APIRouter, Path, Query
 
-from app.errors import Problem
 from app.platform.jobs import queue
 from app.platform.jobs.schemas import JobAnswer
-from app.platform.jobs.tables import Job, Status
-from app.platform.paging import Page, PagingDep, read_page
+from app.platform.jobs.tables import Status
+from app.platform.paging import Page, PagingDep
 from app.platform.runtime import RuntimeDep
 
 router = APIRouter(prefix="/v1/jobs", tags=["Operations"])
@@ -22,9 +20,7 @@ def list_jobs(
     status: Annotated[Status | None, Query(description="Only jobs in this state.")] = None,
 ) -> Page[JobAnswer]:
     """Background work of every kind, newest first."""
-    query = sa.select(Job).where(Job.status == status) if status else sa.select(Job)
-    with runtime.database.read() as session:
-        jobs, cursor = read_page(session, query, paging, order=(Job.created_at, Job.id))
+    jobs, cursor = queue.list_jobs(runtime, paging=paging, statuses=[status] if status else None)
     return Page(items=[JobAnswer.model_validate(job) for job in jobs], next_cursor=cursor)
 
 
@@ -37,9 +33,4 @@ def get_job(runtime: RuntimeDep, job_id: JobId) -> JobAnswer:
 @router.post("/{job_id}/cancel")
 def cancel_job(runtime: RuntimeDep, job_id: JobId) -> JobAnswer:
     """Stop a job that is waiting or running. One that has already ended answers 409."""
-    with runtime.database.write() as session:
-        queue.cancel_job(session, job_id)
-    job = queue.get_job(runtime, job_id)
-    if job.status != "cancelled":
-        raise Problem("job_finished", f"The job has already ended as {job.status}.", status=409)
-    return JobAnswer.model_validate(job)
+    return JobAnswer.model_validate(queue.stop_job(runtime, job_id))

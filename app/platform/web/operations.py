@@ -4,7 +4,7 @@ from typing import Literal
 
 import sqlalchemy as sa
 from fastapi import APIRouter, Request
-from fastapi.responses import PlainTextResponse, RedirectResponse
+from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_LATEST
 from pydantic import Field
 
@@ -16,11 +16,6 @@ router = APIRouter(tags=["Operations"])
 
 class Health(Answer):
     status: Literal["ok"] = Field(description="Always `ok`; trouble is a 503.")
-
-
-@router.get("/", include_in_schema=False)
-async def home() -> RedirectResponse:
-    return RedirectResponse("/docs")
 
 
 @router.get("/health/live")

@@ -47,7 +47,7 @@ def handle_problems(api: FastAPI) -> None:
 
     @api.exception_handler(HTTPException)
     async def not_served(request: Request, error: HTTPException) -> Response:
-        response = problem_response(_from_framework(request, error))
+        response = problem_response(from_framework(request, error))
         response.headers.update(error.headers or {})
         return response
 
@@ -83,7 +83,7 @@ def _field_error(error: dict[str, Any]) -> dict[str, str]:
     return {"field": field.lstrip(".") or "body", "message": message}
 
 
-def _from_framework(request: Request, error: HTTPException) -> Problem:
+def from_framework(request: Request, error: HTTPException) -> Problem:
     # FastAPI wraps whatever goes wrong while it reads a body in a 400.
     if isinstance(error.__cause__, Problem) or is_disk_full(error):
         return as_problem(error.__cause__ or error)

@@ -138,7 +138,7 @@ def test_the_docs_page_goes_from_upload_to_score_without_the_internet(tab, demo_
         block.locator("textarea").fill(json.dumps(LEAD))
 
     name = unique_name()
-    tab.goto(demo_server.url)
+    tab.goto(f"{demo_server.url}/docs")
     tab.get_by_role("button", name="Authorize", exact=True).first.click()
     tab.locator(".modal-ux input").fill(demo_server.installation.key)
     tab.locator(".modal-ux button.authorize").click()

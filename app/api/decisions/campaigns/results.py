@@ -1,7 +1,7 @@
 """Feeding a campaign its outcomes."""
 
-from app.api.datasets.schemas import LONGEST_NAME
 from app.api.datasets.service import open_table, storing_table
+from app.api.datasets.tables import LONGEST_NAME
 from app.api.decisions import service as decisions
 from app.api.decisions.campaigns.schemas import ResultsAnswer, ResultsRequest
 from app.api.decisions.campaigns.service import as_answer, chosen, describe

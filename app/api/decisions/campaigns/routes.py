@@ -12,11 +12,12 @@ from app.api.decisions.campaigns.schemas import (
     ResultsAnswer,
     ResultsRequest,
 )
-from app.api.decisions.responses import CSV_ROUTE, OfModel, answer_or_discard, csv_download
+from app.api.decisions.responses import CSV_ROUTE, OfModel, answer_or_discard
 from app.api.decisions.tables import Campaign
 from app.api.report_links import LinksDep
 from app.platform.paging import Page, PagingDep
 from app.platform.runtime import RuntimeDep
+from app.platform.web.downloads import csv_download
 from app.platform.web.waiting import Wait, still_working
 
 router = APIRouter(prefix="/v1/campaigns", tags=["Campaigns"])

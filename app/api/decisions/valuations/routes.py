@@ -5,7 +5,7 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 
 from app.api.decisions import service as decisions
-from app.api.decisions.responses import CSV_ROUTE, OfModel, answer_or_discard, csv_download
+from app.api.decisions.responses import CSV_ROUTE, OfModel, answer_or_discard
 from app.api.decisions.tables import Valuation
 from app.api.decisions.valuations import service
 from app.api.decisions.valuations.clv import value_customers
@@ -14,6 +14,7 @@ from app.api.decisions.valuations.schemas import HistoryPoint, ValuationAnswer, 
 from app.api.report_links import LinksDep
 from app.platform.paging import Page, PagingDep
 from app.platform.runtime import RuntimeDep
+from app.platform.web.downloads import csv_download
 from app.platform.web.waiting import Wait, still_working
 
 router = APIRouter(prefix="/v1", tags=["Customer value"])

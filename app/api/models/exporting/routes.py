@@ -3,24 +3,13 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Response
 from fastapi.responses import PlainTextResponse
 
+from app.api.models.exporting import service
 from app.api.models.registry import load_version
 from app.api.models.schemas import ModelReference
-from app.engine.scorecard.sheet import scorecard_sheet
-from app.engine.scorecard.sql.expressions import Dialect
-from app.engine.scorecard.sql.query import scoring_query
-from app.engine.tables.writing import write_csv
 from app.platform.runtime import RuntimeDep
+from app.platform.web.downloads import csv_download
 
 router = APIRouter(prefix="/v1/models/{model}", tags=["Scoring"])
-
-# Three parts, each as long as BigQuery allows a table's name to be.
-_LONGEST_TABLE_NAME = 3 * 1024
-_DIALECT = Query(description="The database that will run the query.")
-_TABLE = Query(
-    description="The table or view to score, spelt as the database stores it: `leads`, "
-    "`crm.leads` or `warehouse.crm.leads`.",
-    max_length=_LONGEST_TABLE_NAME,
-)
 
 
 @router.get(
@@ -29,8 +18,7 @@ _TABLE = Query(
 def export_sql(
     runtime: RuntimeDep,
     model: ModelReference,
-    dialect: Annotated[Dialect, _DIALECT] = "postgres",
-    table: Annotated[str, _TABLE] = "leads",
+    request: Annotated[service.SqlRequest, Query()],
 ) -> PlainTextResponse:
     """A query that scores a table inside your own database: its rows, plus `leadlift_probability`.
 
@@ -38,8 +26,8 @@ def export_sql(
     outputs have the names that a scored file gives them.
     """
     version = load_version(runtime, model)
-    query = scoring_query(version.scorecard, dialect, table, f"{version.name}@{version.version}")
-    return PlainTextResponse(query, headers={"Leadlift-Model-Version": str(version.version)})
+    query = service.sql(version, request)
+    return PlainTextResponse(query, headers=version.header)
 
 
 @router.get(
@@ -50,9 +38,4 @@ def export_sql(
 def export_scorecard(runtime: RuntimeDep, model: ModelReference) -> Response:
     """What each value of each column adds to a score, as CSV that you can check by hand."""
     version = load_version(runtime, model)
-    pieces = write_csv([scorecard_sheet(version.scorecard)], separator=",", decimal=".")
-    headers = {
-        "Content-Disposition": 'attachment; filename="scorecard.csv"',
-        "Leadlift-Model-Version": str(version.version),
-    }
-    return Response(b"".join(pieces), headers=headers, media_type="text/csv")
+    return csv_download(service.scorecard(version), "scorecard", version.header)

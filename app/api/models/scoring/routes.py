@@ -12,7 +12,7 @@ from app.api.models.scoring import service
 from app.api.models.scoring.schemas import BatchAnswer, BatchRequest, Score
 from app.errors import Problem
 from app.platform.runtime import RuntimeDep
-from app.platform.web.downloads import Download
+from app.platform.web.downloads import csv_download
 
 router = APIRouter(prefix="/v1/models/{model}/score", tags=["Scoring"])
 
@@ -65,8 +65,4 @@ def score_file(
     """Score a file. You get your rows back in order, as CSV, with `leadlift_` columns added."""
     version = load_version(runtime, model)
     pieces = service.score_file(runtime, version=version, form=form)
-    headers = {
-        "Content-Disposition": 'attachment; filename="scores.csv"',
-        "Leadlift-Model-Version": str(version.version),
-    }
-    return Download(pieces, headers=headers, media_type="text/csv")
+    return csv_download(pieces, "scores", version.header)

@@ -34,6 +34,7 @@ def score_file(runtime: Runtime, *, version: LoadedVersion, form: FileForm) -> I
     """The CSV in pieces. Whatever is wrong with the file as a whole is raised by the first."""
     model = version.scorecard
     with uploaded_table(runtime, form, for_scoring=True) as table:
-        reference = f"{version.name}@{version.version}"
-        frames = (with_scores(model, part, reference) for part in table.batches(_BATCH_ROWS))
+        frames = (
+            with_scores(model, part, version.reference) for part in table.batches(_BATCH_ROWS)
+        )
         yield from write_csv(frames, separator=table.separator, decimal=table.decimal)

@@ -43,6 +43,10 @@ def leave_out_opt_outs(roster: Roster, ids: pl.Series, ignored: Sequence[str]) -
             roster.leave_out(with_their_copies(rows, ids), "opted_out", why)
 
 
+def opt_out_columns(table: Table) -> list[str]:
+    return [name for name, _ in _opt_outs(table)]
+
+
 def leave_out_closed(
     roster: Roster, ids: pl.Series, version: TrainedVersion, chances: Floats, still_to_come: Floats
 ) -> None:

@@ -1,0 +1,1 @@
+"""Pages and forms over the services of the API, for people who do not write JSON."""

@@ -1,0 +1,1 @@
+"""Forms whose answers make up a request to the API."""

@@ -1,0 +1,79 @@
+"""Options that come from the data: files, columns, and a column's values."""
+
+from collections.abc import Collection, Iterable, Sequence
+
+import numpy as np
+
+from app.api.datasets import service as datasets
+from app.api.datasets.tables import Dataset
+from app.console.forms.fields import Option
+from app.console.wording import contents
+from app.engine.explaining.numbers import counted
+from app.engine.tables.table import Column, ColumnType, Table
+from app.engine.tables.values import name_key
+from app.engine.training.coding import AnswerColumn
+from app.errors import Problem
+from app.platform.paging import Paging
+from app.platform.runtime import Runtime
+
+# Nobody picks from a longer list.
+MOST_VALUES = 100
+_MOST_FILES = 200
+
+
+def words(**labels: str) -> list[Option]:
+    return [Option(value, label) for value, label in labels.items()]
+
+
+def newest_files(runtime: Runtime, *, having: Collection[str] = ()) -> list[Dataset]:
+    """Those that have all of these columns."""
+    found, _ = datasets.list_datasets(runtime, paging=Paging(limit=_MOST_FILES))
+    wanted = set(map(name_key, having))
+    return [each for each in found if wanted <= {name_key(c["name"]) for c in each.columns}]
+
+
+def files(found: Iterable[Dataset]) -> list[Option]:
+    return [
+        Option(
+            each.id,
+            f"{each.name} ({counted(each.rows, 'row')}, {each.created_at:%d %b %Y %H:%M})",
+        )
+        for each in found
+    ]
+
+
+def described(found: Iterable[Column]) -> list[Option]:
+    return [Option(column.name, column.name, contents(column)) for column in found]
+
+
+def columns(table: Table, *types: ColumnType) -> list[Option]:
+    return described(each for each in table.columns if not types or each.type in types)
+
+
+def amounts(table: Table) -> list[Option]:
+    """A column of nothing but 0 and 1 is read as yes or no, and may still be a count."""
+    return columns(table, "number", "boolean")
+
+
+def values(table: Table, name: str) -> list[Option]:
+    """The commonest, with a blank last."""
+    column = AnswerColumn(table, name)
+    tally = column.tally(np.ones(table.rows, bool))[:MOST_VALUES]
+    options = [Option(label, str(label), counted(rows, "row")) for label, rows in tally]
+    if blanks := int(column.blank().sum()):
+        options.append(Option(None, "(blank)", counted(blanks, "row")))
+    return options
+
+
+def the_only(options: Sequence[Option]) -> object:
+    return options[0].value if len(options) == 1 else None
+
+
+def table_of(runtime: Runtime, chosen: object) -> Table | None:
+    """None if no file is chosen, or if it has been deleted: sending the form will say so."""
+    try:
+        return datasets.open_table(runtime, str(chosen)) if chosen else None
+    except Problem as problem:
+        if problem.status != 404:
+            raise
+        return None

@@ -1,0 +1,219 @@
+"""A form is built field by field, so that an answer can decide which fields follow.
+
+form = Form(visit, "Train a model", button="Train")
+if target := form.add(Choice("target", options=columns, required=True)):
+    form.add(Ticks("positive", options=values_of(target), depends_on=["target"]))
+version = form.submit(TrainBody.model_validate, start_training)
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, TypeVar
+
+from pydantic import ValidationError
+from starlette.datastructures import FormData, UploadFile
+
+from app.console.forms.fields import Field, Files, Path, decoded, fingerprint, path_of
+from app.console.visit import Visit
+from app.console.wording import NAMED_FIELD
+from app.errors import Problem
+from app.platform.faults import as_problem
+from app.platform.web.problems import invalid_request
+
+Body = TypeVar("Body")
+T = TypeVar("T")
+
+
+class Link(NamedTuple):
+    label: str
+    address: str
+
+
+@dataclass
+class Section:
+    title: str = ""
+    hint: str = ""
+    folded: bool = False
+    fields: list[Field] = field(default_factory=list)
+
+
+class Form:
+    """`earlier` is a request to start from. It travels with the form, and so outlasts its job."""
+
+    def __init__(
+        self,
+        visit: Visit,
+        title: str,
+        *,
+        button: str,
+        hint: str = "",
+        earlier: Mapping[str, Any] | None = None,
+    ) -> None:
+        self.title, self.button, self.hint = title, button, hint
+        self.sections = [Section()]
+        self.links: list[Link] = []
+        self.status = 200
+        self._posted = posted = visit.posted or FormData()
+        self._is_submitted = visit.posted is not None and "refresh" not in posted
+        self.is_fresh = visit.posted is None
+        self._has_new_fields = False
+        self._values: dict[Path, Any] = {}
+        self.earlier = _request_in(posted) if "earlier" in posted else dict(earlier or {})
+        # What the service asked stays at the top until it asks something else.
+        self.question = str(posted.get("question", ""))
+        self._asked = set(posted.getlist("asked"))
+        self.problem: Problem | None = None
+        self.remedy: Link | None = None
+
+    @property
+    def fields(self) -> Iterator[Field]:
+        return (each for section in self.sections for each in section.fields)
+
+    def section(self, title: str, hint: str = "", *, folded: bool = False) -> None:
+        self.sections.append(Section(title, hint, folded))
+
+    def add(self, field: Field) -> Any:
+        """Gives the field's value, or None if it is empty or cannot be read."""
+        premises = [self._values.get(path_of(name)) for name in field.depends_on]
+        field.key = f"{_stem(field.path)}-{fingerprint(*premises)}"
+        offered = self._posted.get(f"shown-{field.key}")
+        if isinstance(field, Files):
+            sent = self._posted.getlist(field.key)
+            field.value = [f for f in sent if isinstance(f, UploadFile) and f.filename] or None
+        elif offered is None:
+            self._has_new_fields = True
+            field.show(self._earlier_value(field.path, field.depends_on, field.default))
+        else:
+            try:
+                field.enter(list(map(str, self._posted.getlist(field.key))), str(offered))
+            except ValueError as error:
+                field.error = str(error) if self._is_submitted else ""
+        if self._is_submitted and offered is not None and field.required and field.value is None:
+            field.error = field.error or "This is needed."
+        self.sections[-1].fields.append(field)
+        self.set(field.path, field.value)
+        return field.value
+
+    def set(self, name: str | Path, value: Any) -> None:
+        """Puts a value into the request with no field for it. None takes one out."""
+        self._values[path_of(name)] = value
+
+    def carry(self, name: str, *, depends_on: str) -> None:
+        """Keeps a value of the earlier request, for as long as the one it belongs to stays."""
+        self.set(name, self._earlier_value(path_of(name), [depends_on], default=None))
+
+    def slots(self, name: str, most: int) -> range:
+        """The places of a list: those in use, and one more. `name` is like `joins.{}.key`."""
+        answered = {key.rpartition("-")[0] for key, text in self._posted.multi_items() if text}
+        paths = [path_of(name.format(place)) for place in range(most)]
+        used = [
+            place
+            for place, path in enumerate(paths)
+            if _stem(path) in answered or _find(self.earlier, path) is not None
+        ]
+        return range(min(max(used, default=-1) + 2, most))
+
+    def submit(self, check: Callable[[dict[str, Any]], Body], act: Callable[[Body], T]) -> T | None:
+        """What `act` gives, or None if the form has to be shown, with any refusal on it."""
+        if not self._is_submitted:
+            return None
+        if self.errors:
+            self.status = 422
+        elif self._has_new_fields:
+            self.ask(Problem("new_fields", "Your answers led to more. Check them, and go on."))
+        else:
+            try:
+                try:
+                    body = check(_nested(self._values))
+                except ValidationError as error:
+                    raise invalid_request(error.errors()) from None
+                return act(body)
+            except Exception as error:  # Even if the database is down, nothing typed is lost.
+                self.ask(as_problem(error))
+        return None
+
+    def ask(self, problem: Problem) -> None:
+        """Shows a refusal, together with the fields that answer it."""
+        self.problem, self.status = problem, problem.status if self._is_submitted else 200
+        self.question = problem.detail
+        if errors := problem.extensions.get("errors"):
+            self.question = " ".join(filter(None, map(self._place, errors)))
+        self._asked = set()
+        for name in NAMED_FIELD.findall(self.question):
+            namesakes = [each for each in self.fields if each.api_name == name]
+            unanswered = [each for each in namesakes if each.value is None]
+            self._asked |= {_stem(each.path) for each in unanswered or namesakes}
+
+    @property
+    def errors(self) -> list[Field]:
+        return [each for each in self.fields if each.error]
+
+    @property
+    def first_gap(self) -> Field | None:
+        """Where to put the cursor on a form that has just been opened."""
+        gaps = (each for each in self.fields if each.required and each.value is None)
+        return next(gaps, None) if self.is_fresh and not self.question else None
+
+    @property
+    def asked(self) -> list[str]:
+        return sorted(map(str, self._asked))
+
+    def is_asked(self, field: Field) -> bool:
+        paths = [field.path, *map(path_of, field.depends_on[-1:] if field.required else ())]
+        return any(_stem(path) in self._asked for path in paths)
+
+    def is_open(self, section: Section) -> bool:
+        named = NAMED_FIELD.findall(self.question)
+        return any(
+            each.error or each.value not in (None, each.default) or each.path[0] in named
+            for each in section.fields
+            if not self.is_asked(each)
+        )
+
+    def _earlier_value(self, path: Path, depends_on: Sequence[str], default: Any) -> Any:
+        for premise in map(path_of, depends_on):
+            if self._values.get(premise) != _find(self.earlier, premise):
+                return default
+        return _find(self.earlier, path, default)
+
+    def _place(self, error: Mapping[str, str]) -> str:
+        """Puts the message beside its field, or else gives it back."""
+        message = error["message"][:1].upper() + error["message"][1:] + "."
+        path = path_of(error["field"].replace("[", ".").replace("]", ""))
+        for each in self.fields:
+            if each.path == path[: len(each.path)]:
+                each.error = message
+                return ""
+        return message if path == ("body",) else f"`{path[0]}`: {message}"
+
+
+def _stem(path: Path) -> str:
+    """Safe as an id and as a field's name, whatever the user's columns are called."""
+    return f"f{fingerprint(path)}"
+
+
+def _request_in(posted: FormData) -> dict[str, Any]:
+    with suppress(ValueError):
+        if isinstance(request := decoded(str(posted["earlier"])), dict):
+            return request
+    return {}
+
+
+def _find(request: Any, path: Path, default: Any = None) -> Any:
+    try:
+        for part in path:
+            request = request[part]
+    except (LookupError, TypeError):
+        return default
+    return request
+
+
+def _nested(values: Mapping[Path, Any]) -> Any:
+    """Numbered places become a list, without the empty ones."""
+    groups: dict[str | int, dict[Path, Any]] = {}
+    for path, value in values.items():
+        if value is not None:
+            groups.setdefault(path[0], {})[path[1:]] = value
+    parts = {name: rest[()] if () in rest else _nested(rest) for name, rest in groups.items()}
+    return list(parts.values()) if any(isinstance(name, int) for name in parts) else parts

@@ -1,0 +1,56 @@
+"""The fields that say which column is the outcome, and which of its values mean yes."""
+
+from contextlib import suppress
+
+import numpy as np
+
+from app.console.forms import choices
+from app.console.forms.fields import Option, Ticks
+from app.console.forms.form import Form
+from app.engine.tables.table import Column, Table
+from app.engine.training.coding import Coding, OutcomeColumn
+from app.engine.training.study.meaning import find_meaning
+from app.errors import Problem
+
+# A CRM's list of stages is shorter than this.
+_MOST_STAGES = 30
+
+
+def candidates(table: Table) -> list[Option]:
+    """Columns of a few values, and dates that only some rows have. Telling names come first."""
+
+    def could_be(column: Column) -> bool:
+        if column.type == "date":
+            return column.missing > 0
+        return 2 <= column.distinct + bool(column.missing) <= _MOST_STAGES
+
+    def says_nothing(column: Column) -> bool:
+        return find_meaning(column.name, ["yes"], ["no"]) is None
+
+    return choices.described(sorted(filter(could_be, table.columns), key=says_nothing))
+
+
+def add_values(form: Form, table: Table, target: str, *, of_leaving: bool) -> None:
+    """Ticked as the service would read them, where it needs no help."""
+    if table.column(target).type == "date":
+        return  # Filled means yes.
+    yes, no = _obvious_coding(table, target)
+    if of_leaving and find_meaning(target, yes, no) == "win":
+        yes, no = no, yes
+    options = choices.values(table, target)
+    labels = (
+        ("Values that mean they left", "Values that mean they stayed") if of_leaving else ("", "")
+    )
+    hint = "Rows with any other value are still open, and are not learnt from."
+    for field in (
+        Ticks("positive", labels[0], options=options, default=yes),
+        Ticks("negative", labels[1], options=options, default=no, hint=hint),
+    ):
+        field.required, field.depends_on = True, ["target"]
+        form.add(field)
+
+
+def _obvious_coding(table: Table, target: str) -> Coding:
+    with suppress(Problem):
+        return OutcomeColumn(table, target).coding(np.ones(table.rows, bool), None, None)
+    return Coding([], [])

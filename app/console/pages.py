@@ -1,0 +1,67 @@
+"""Fills in the console's templates."""
+
+from datetime import datetime
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from fastapi.responses import HTMLResponse, RedirectResponse
+
+from app.api.reports import pages as reports
+from app.console import wording
+from app.console.addresses import address
+from app.console.forms.form import Form
+from app.console.visit import Visit
+from app.errors import Problem
+
+if TYPE_CHECKING:
+    from jinja2 import Environment
+
+HEADERS = reports.HEADERS | {
+    "Content-Security-Policy": (
+        "default-src 'none'; style-src 'self'; script-src 'self'; connect-src 'self'; "
+        "img-src data:; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+    ),
+}
+
+
+def see(*parts: object, **query: object) -> RedirectResponse:
+    return go_to(address(*parts, **query))
+
+
+def go_to(target: str) -> RedirectResponse:
+    return RedirectResponse(target, 303, HEADERS)
+
+
+def page(visit: Visit | None, template: str, status: int = 200, **context: object) -> HTMLResponse:
+    text = _environment().get_template(f"{template}.html").render(context, visit=visit)
+    return HTMLResponse(text, status, HEADERS)
+
+
+def form_page(visit: Visit, form: Form, template: str = "form", **context: object) -> HTMLResponse:
+    return page(visit, template, form.status, form=form, **context)
+
+
+def report_page(
+    visit: Visit, template: str, report: reports.Report, **context: object
+) -> HTMLResponse:
+    """`template` extends the report's own, with what can be done next."""
+    return page(visit, template, 200, base=report.template, **report.context, **context)
+
+
+def problem_page(problem: Problem) -> HTMLResponse:
+    return page(None, "problem", problem.status, problem=problem)
+
+
+def _moment(time: datetime) -> str:
+    return f"{time.day} {time:%b %Y, %H:%M} UTC"
+
+
+@cache
+def _environment() -> "Environment":
+    environment = reports.new_environment(Path(__file__).with_name("templates"))
+    environment.globals.update(address=address)
+    environment.filters.update(
+        with_code=wording.in_plain_words, contents=wording.contents, moment=_moment
+    )
+    return environment

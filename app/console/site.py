@@ -1,0 +1,86 @@
+"""The console as one application, which answers every refusal with a page."""
+
+from pathlib import Path
+
+from fastapi import APIRouter, FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+
+from app.api.reports.pages import STYLE
+from app.console.pages import problem_page, see
+from app.console.views import (
+    campaigns,
+    checking,
+    combining,
+    files,
+    home,
+    jobs,
+    keys,
+    models,
+    results,
+    scoring,
+    signing_in,
+    syncs,
+    training,
+    uploading,
+    valuations,
+)
+from app.console.visit import NotSignedIn
+from app.errors import Problem
+from app.platform.faults import as_problem
+from app.platform.runtime import Runtime
+from app.platform.web.problems import from_framework, invalid_request
+
+_VIEWS = (
+    signing_in, uploading, files, combining, training, models, scoring, checking, campaigns,
+    results, valuations, jobs, syncs, keys,
+)  # fmt: skip
+_ASSETS = Path(__file__).with_name("assets")
+_ASSET_HEADERS = {"Cache-Control": "no-cache", "X-Content-Type-Options": "nosniff"}
+
+assets = APIRouter()
+
+
+@assets.get("/assets/console.css")
+def style_sheet() -> Response:
+    text = STYLE + (_ASSETS / "console.css").read_text(encoding="utf-8")
+    return Response(text, headers=_ASSET_HEADERS, media_type="text/css")
+
+
+@assets.get("/assets/console.js")
+def script() -> Response:
+    text = (_ASSETS / "console.js").read_bytes()
+    return Response(text, headers=_ASSET_HEADERS, media_type="text/javascript")
+
+
+def create_console(runtime: Runtime) -> FastAPI:
+    console = FastAPI(openapi_url=None)
+    console.state.runtime = runtime
+    console.include_router(home.router)
+    for router in (assets, *(view.router for view in _VIEWS)):
+        console.include_router(router, prefix="/console")
+
+    @console.exception_handler(NotSignedIn)
+    def ask_for_a_key(_request: Request, stranger: NotSignedIn) -> Response:
+        return see("sign-in", next=stranger.wanted)
+
+    @console.exception_handler(Problem)
+    def refused(_request: Request, problem: Problem) -> Response:
+        return problem_page(as_problem(problem))
+
+    @console.exception_handler(RequestValidationError)
+    def invalid(_request: Request, error: RequestValidationError) -> Response:
+        return problem_page(invalid_request(list(error.errors())))
+
+    @console.exception_handler(HTTPException)
+    def not_served(request: Request, error: HTTPException) -> Response:
+        if error.status_code in (404, 405):
+            detail = "There is no page at this address."
+            return problem_page(Problem("not_found", detail, status=error.status_code))
+        return problem_page(from_framework(request, error))
+
+    @console.exception_handler(Exception)
+    async def leave_to_the_gate(_request: Request, error: Exception) -> Response:
+        raise error
+
+    return console

@@ -1,0 +1,191 @@
+from fastapi import APIRouter, Response
+
+from app.api.decisions import service as decisions
+from app.api.decisions.campaigns import service
+from app.api.decisions.campaigns.schemas import CampaignRequest
+from app.api.decisions.tables import Campaign
+from app.api.decisions.valuations import service as valuations
+from app.api.models.registry import load_version
+from app.api.models.stored import LoadedVersion
+from app.api.report_links import LinksDep
+from app.api.reports.pages import in_turn
+from app.api.reports.service import campaign_report
+from app.console.addresses import address
+from app.console.forms import choices
+from app.console.forms.conditions import add_conditions_section
+from app.console.forms.fields import Choice, Number, Option, Percent, Text, Ticks
+from app.console.forms.form import Form, Link
+from app.console.forms.lists import add_list
+from app.console.pages import form_page, page, report_page, see
+from app.console.visit import Admin, Viewer, Visit
+from app.console.work import Attempt, form_of
+from app.engine.decisions.campaigns.eligibility import opt_out_columns
+from app.engine.families.equation_model import VALUE_IF_WON
+from app.engine.tables.table import Table
+from app.platform.paging import PagingDep
+from app.platform.web.downloads import csv_download
+
+router = APIRouter()
+
+_CONTROL_GROUPS = [Option(0.0, "None"), *(Option(n / 100, f"{n}%") for n in (5, 10, 20, 50))]
+
+
+@router.api_route("/models/{model}/campaign", methods=["GET", "POST"])
+def plan_contacts(
+    visit: Admin, model: str, after: str | None = None, like: str | None = None
+) -> Response:
+    version = load_version(visit.runtime, model)
+    attempt = Attempt(visit.runtime, after, Campaign.kind)
+    earlier = decisions.get(visit.runtime, Campaign, like).request if like else attempt.request
+    hint = f"{version.name} picks the leads whose contact should pay. Use one currency throughout."
+    form = Form(visit, "Make a contact list", hint=hint, button="Make the list", earlier=earlier)
+    form.set("model", version.reference)
+    table = add_list(
+        visit, form, version, "Leads to choose from", default=_waiting_leads(visit, version)
+    )
+    hint = "The margin that a new customer brings, on average."
+    form.add(Number("economics.contribution", hint=hint, required=True))
+    if treatments := version.scorecard.treatments:
+        usual = (form.earlier.get("economics") or {}).get("contact_cost")
+        for arm in treatments.arms:
+            form.add(
+                Number(("treatment_costs", arm), f"Cost of “{arm}”", default=usual, required=True)
+            )
+    else:
+        form.add(Number("economics.contact_cost", hint="For one lead, won or not.", required=True))
+        hint = "Your guess. If you leave it empty, every win is credited to the contact."
+        form.add(Percent("anyway_share", hint=hint))
+    _add_limits(form, table, version)
+    if table:
+        amounts = choices.columns(table, "number")
+        if version.request.second_stage:
+            amounts.insert(0, Option(VALUE_IF_WON, "The amount that the model predicts"))
+        form.add(Choice("contribution_column", options=amounts, empty="The same for all"))
+    form.add(Number("economics.contribution_sd", hint="How unsure you are of the value of a win."))
+    form.add(Number("economics.sales_cost", default=0))
+    form.add(Percent("economics.direct_selling", default=1, hint="Partners close the rest."))
+    form.add(Percent("economics.commission", default=0))
+    hint = "From below the cut-off, so that the next model learns about them too."
+    form.add(Percent("explore_fraction", default=0, hint=hint))
+    closed = [Option(False, "Leave out the won and the lost"), Option(True, "Consider them too")]
+    form.add(Choice("include_closed", options=closed, default=False, required=True))
+    return _start(visit, form, attempt, version)
+
+
+@router.api_route("/valuations/{valuation_id}/offer", methods=["GET", "POST"])
+def plan_an_offer(
+    visit: Admin, valuation_id: str, after: str | None = None, like: str | None = None
+) -> Response:
+    valuation = valuations.describe(visit.runtime, valuation_id)
+    version = load_version(visit.runtime, f"{valuation.model}@{valuation.version}")
+    attempt = Attempt(visit.runtime, after, Campaign.kind)
+    earlier = decisions.get(visit.runtime, Campaign, like).request if like else attempt.request
+    hint = "It goes to the customers for whom it should pay. Use one currency throughout."
+    form = Form(visit, "Plan an offer", hint=hint, button="Make the list", earlier=earlier)
+    form.set("retention.valuation_id", valuation_id)
+    table = add_list(visit, form, version, "Customers", default=valuation.dataset_id)
+    hint = "The share of those who would be lost that the offer keeps or wins back."
+    form.add(Percent("retention.save_rate", hint=hint, required=True))
+    hint = "For each customer who takes it. Those who would have stayed take it too."
+    form.add(Number("retention.offer_cost", hint=hint, required=True))
+    form.add(Number("retention.contact_cost", required=True))
+    _add_limits(form, table, version)
+    form.add(Number("retention.periods", unit=f"{valuation.assumptions.period}s"))
+    return _start(visit, form, attempt, version)
+
+
+@router.get("/campaigns")
+def list_campaigns(visit: Viewer, paging: PagingDep) -> Response:
+    found, cursor = decisions.list_page(visit.runtime, Campaign, paging=paging, model=None)
+    return page(visit, "list", kind="campaigns", title="Campaigns", items=found, cursor=cursor)
+
+
+@router.get("/campaigns/{campaign_id}")
+async def show_campaign(visit: Viewer, links: LinksDep, campaign_id: str) -> Response:
+    def draw() -> Response:
+        stored = decisions.get(visit.runtime, Campaign, campaign_id)
+        answer = links.add(service.as_answer(stored))
+        if answer.status != "ready":
+            return see("jobs", answer.job_id)
+        report = campaign_report(visit.runtime, campaign_id=campaign_id)
+        return report_page(
+            visit, "campaign_page", report, answer=answer, variation=form_of(stored, like=stored.id)
+        )
+
+    return await in_turn(draw)
+
+
+@router.get("/campaigns/{campaign_id}/contacts")
+def download_contacts(visit: Viewer, campaign_id: str) -> Response:
+    return csv_download(service.contact_list(visit.runtime, campaign_id), "contacts")
+
+
+@router.get("/campaigns/{campaign_id}/holdout")
+def download_control_group(visit: Viewer, campaign_id: str) -> Response:
+    return csv_download(service.holdout_list(visit.runtime, campaign_id), "holdout")
+
+
+@router.get("/campaigns/{campaign_id}/skipped")
+def download_skipped(visit: Viewer, campaign_id: str) -> Response:
+    return csv_download(service.skipped_list(visit.runtime, campaign_id), "skipped")
+
+
+@router.post("/campaigns/{campaign_id}/delete")
+def delete_campaign(visit: Admin, campaign_id: str) -> Response:
+    decisions.delete(visit.runtime, Campaign, decision_id=campaign_id)
+    return see("campaigns")
+
+
+def _waiting_leads(visit: Visit, version: LoadedVersion) -> str | None:
+    """The newest file that the model can score, or else its own if that has undecided leads."""
+    own = version.request.dataset_id
+    suitable = choices.newest_files(visit.runtime, having=version.figures.features)
+    if others := [each.id for each in suitable if each.id != own]:
+        return others[0]
+    reasons = {each.reason for each in version.figures.rows_left_out}
+    return own if reasons & {"open", "blank_outcome", "immature"} else None
+
+
+def _add_limits(form: Form, table: Table | None, version: LoadedVersion) -> None:
+    """The fields of every campaign. It ends in the section of further options."""
+    form.add(Number("budget", hint="Optional. The most to spend on contacts."))
+    hint = "A random share of the chosen is left alone, so that you can measure what contact adds."
+    form.add(
+        Choice(
+            "holdout_fraction",
+            options=_CONTROL_GROUPS,
+            default=0.0,
+            hint=hint,
+            required=True,
+            in_sight=True,
+        )
+    )
+    form.add(Text("name", hint="Optional."))
+    if table:
+        add_conditions_section(form, table)
+    form.section("More options", folded=True)
+    form.add(Number("capacity", hint="As many as your team can handle."))
+    if table and (opt_outs := opt_out_columns(table)):
+        hint = "Such as “Do not call”, for an e-mail."
+        form.add(Ticks("ignore_opt_outs", options=[Option(n, n) for n in opt_outs], hint=hint))
+    if "purchases" not in version.model.outputs:
+        hint = "This list really differs in these, and they are not filled in later."
+        form.add(Ticks("keep", options=[Option(n, n) for n in version.figures.features], hint=hint))
+
+
+def _start(visit: Visit, form: Form, attempt: Attempt, version: LoadedVersion) -> Response:
+    if job_id := attempt.submit(
+        form,
+        CampaignRequest.model_validate,
+        lambda request: service.start(visit.runtime, request=request).job_id,
+    ):
+        return see("jobs", job_id)
+    code = form.problem and form.problem.code
+    if code == "randomised_test":
+        as_a_test = address("models", version.reference, "retrain", question="test")
+        form.remedy = Link("Train again, as a test", as_a_test)
+    elif code in ("column_shifted", "column_out_of_range"):
+        form.remedy = Link(
+            "Train again without it", address("models", version.reference, "retrain")
+        )
+    return form_page(visit, form)

@@ -1,0 +1,67 @@
+from fastapi import APIRouter, Response
+
+from app.api.models.checking import service
+from app.api.models.checking.schemas import CompareRequest, EvaluateRequest
+from app.api.models.registry import load_version
+from app.api.models.service import list_versions
+from app.api.models.stored import LoadedVersion
+from app.console.addresses import address
+from app.console.forms import choices
+from app.console.forms.conditions import add_conditions_section
+from app.console.forms.fields import Choice, Option
+from app.console.forms.form import Form, Link
+from app.console.pages import form_page
+from app.console.visit import Admin, Viewer, Visit
+from app.platform.paging import Paging
+
+router = APIRouter(prefix="/models")
+
+_NEWEST = Paging(limit=choices.MOST_VALUES)
+
+
+@router.api_route("/{model}/check", methods=["GET", "POST"])
+def check(visit: Admin, model: str) -> Response:
+    version = load_version(visit.runtime, model)
+    hint = "See how it did on leads that it has not seen, and whether their columns have moved."
+    form = Form(
+        visit, f"Check {version.name}, version {version.version}", hint=hint, button="Check"
+    )
+    _add_newer_leads(visit, form, version, "Newer leads, with their outcomes if you have them")
+    found = form.submit(
+        EvaluateRequest.model_validate,
+        lambda request: service.evaluate_version(
+            visit.runtime, reference=version.reference, request=request
+        ),
+    )
+    return form_page(visit, form, "check", found=found)
+
+
+@router.api_route("/{name}/compare", methods=["GET", "POST"])
+def compare(visit: Viewer, name: str) -> Response:
+    live = load_version(visit.runtime, name)
+    versions, _ = list_versions(visit.runtime, name=live.name, paging=_NEWEST)
+    ready = [each.version for each in versions if each.status == "ready"]
+    options = [Option(n, f"Version {n}{' (live)' * (n == live.version)}") for n in ready]
+    rival = next((number for number in ready if number != live.version), None)
+    hint = "Both are judged on the same leads."
+    form = Form(visit, f"Compare two versions of {live.name}", hint=hint, button="Compare")
+    form.add(
+        Choice("versions.0", "One version", options=options, default=live.version, required=True)
+    )
+    form.add(Choice("versions.1", "The other", options=options, default=rival, required=True))
+    _add_newer_leads(visit, form, live, "Leads with outcomes that neither has learnt from")
+    found = form.submit(
+        CompareRequest.model_validate,
+        lambda request: service.compare_versions(visit.runtime, name=live.name, request=request),
+    )
+    return form_page(visit, form, "comparison", found=found, live=live)
+
+
+def _add_newer_leads(visit: Visit, form: Form, version: LoadedVersion, label: str) -> None:
+    form.links.append(Link("All versions", address("models", version.name, "versions")))
+    if visit.is_admin:
+        form.links.append(Link("Upload a newer export", address("upload", next=visit.here)))
+    files = choices.files(choices.newest_files(visit.runtime, having=version.figures.features))
+    chosen = form.add(Choice("dataset_id", label, options=files, required=True))
+    if table := choices.table_of(visit.runtime, chosen):
+        add_conditions_section(form, table)

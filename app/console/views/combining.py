@@ -1,0 +1,198 @@
+from typing import Any
+
+from fastapi import APIRouter, Response
+
+from app.api.datasets import combining
+from app.api.datasets.schemas import CombineRequest
+from app.console.addresses import address
+from app.console.forms import choices
+from app.console.forms.conditions import add_conditions
+from app.console.forms.fields import Choice, Date, Number, Option, Text
+from app.console.forms.form import Form, Link
+from app.console.pages import form_page, see
+from app.console.visit import Admin, Visit
+from app.console.work import Attempt
+from app.engine.tables.table import Table
+from app.errors import Problem
+
+router = APIRouter()
+
+# As many as a request takes.
+_MOST_JOINS, _MOST_LOGS, _MOST_DATES = 20, 5, 60
+_SAME_ID = "The same name as the leads' id"
+
+
+@router.api_route("/combine", methods=["GET", "POST"])
+def combine(visit: Admin, leads: str | None = None, after: str | None = None) -> Response:
+    attempt = Attempt(visit.runtime, after, "combine")
+    form = Form(
+        visit,
+        "Combine files",
+        hint="The result has one row a lead, as it stood at the time, and is ready to train on.",
+        button="Combine",
+        earlier=_with_a_list_of_dates(attempt.request or {"dataset_id": leads}),
+    )
+    form.links.append(Link("Upload another file", address("upload", next=visit.here)))
+    parts = _Parts(visit, form)
+    form.section("Leads")
+    own = parts.pick("dataset_id", "File with one row a lead", empty="None: everybody in the log")
+    if own:
+        form.add(_column("id_column", own, "dataset_id", required=True))
+    joined = parts.add_joins(own) if own else []
+    parts.add_logs(has_leads=own is not None)
+    parts.add_outcome()
+    form.section(
+        "As of when",
+        "Only what happened before this moment counts, and the outcome only from then on. To "
+        "train, give past dates or a number of days. To score today's leads, leave both empty.",
+    )
+    _add_dates(form)
+    form.add(Number("after_days", unit="days", hint="In place of dates."))
+    if own:
+        dates = [option for table in (own, *joined) for option in choices.columns(table, "date")]
+        form.add(Choice("start_column", options=dates, empty="Find it for me"))
+    form.section("More options", folded=True)
+    form.add(Number("active_days", unit="days"))
+    form.add(Text("name"))
+    return _start(visit, form, attempt)
+
+
+@router.api_route("/files/{dataset_id}/rebuild", methods=["GET", "POST"])
+def rebuild(visit: Admin, dataset_id: str, after: str | None = None) -> Response:
+    attempt = Attempt(visit.runtime, after, "combine")
+    earlier = combining.describe(visit.runtime, dataset_id)
+    if (recipe := earlier.recipe) is None:
+        raise Problem("not_combined", f"'{earlier.name}' was uploaded, and not combined.")
+    request = attempt.request or recipe.model_dump(mode="json", exclude={"as_of"})
+    if request.get("exports_end"):  # Then the date is the earlier recipe's, and not the user's.
+        request = request | {"as_of": None}
+    form = Form(
+        visit,
+        "The same columns from newer exports",
+        hint=f"A model of '{earlier.name}' can score the result. Choose each file's successor.",
+        button="Combine",
+        earlier=_with_a_list_of_dates(request),
+    )
+    form.links.append(Link("Upload the newer exports", address("upload", next=visit.here)))
+    files = choices.files(choices.newest_files(visit.runtime))
+    sources = {"dataset_id": "Leads"} if recipe.dataset_id else {}
+    for place, join in enumerate(recipe.joins):
+        sources[f"joins.{place}.dataset_id"] = f"Table with more details, by {join.key}"
+    for place, log in enumerate(recipe.events):
+        sources[f"events.{place}.dataset_id"] = f"Activity log of {log.name or 'events'}"
+    for name, label in sources.items():
+        form.add(Choice(name, label, options=files, required=True))
+    form.section("More options", folded=True)
+    _add_dates(form, "Empty: the day after the exports end.")
+    form.add(Text("name"))
+    form.set("like", dataset_id)
+    return _start(visit, form, attempt)
+
+
+def _start(visit: Visit, form: Form, attempt: Attempt) -> Response:
+    job_id = attempt.submit(
+        form,
+        CombineRequest.model_validate,
+        lambda request: combining.start(visit.runtime, request=request).job_id,
+    )
+    return see("jobs", job_id) if job_id else form_page(visit, form)
+
+
+class _Parts:
+    """Each part of a combination starts with a file, whose columns the rest is picked from."""
+
+    def __init__(self, visit: Visit, form: Form) -> None:
+        self._runtime, self._form = visit.runtime, form
+        self._files = choices.newest_files(visit.runtime)
+
+    def pick(self, name: str, label: str, empty: str = "None") -> Table | None:
+        chosen = self._form.add(
+            Choice(name, label, options=choices.files(self._files), empty=empty)
+        )
+        return choices.table_of(self._runtime, chosen)
+
+    def add_joins(self, leads: Table) -> list[Table]:
+        form, joined = self._form, list[Table]()
+        form.section("More details", "Such as accounts or products, with one row for each.")
+        for place in form.slots("joins.{}.dataset_id", _MOST_JOINS):
+            source = f"joins.{place}.dataset_id"
+            if table := self.pick(source, "Another table" if joined else "Table with more details"):
+                known = {o.value: o for each in (leads, *joined) for o in choices.columns(each)}
+                shared = [option for option in choices.columns(table) if option.value in known]
+                key = _column(f"joins.{place}.key", table, source, required=True)
+                key.default = choices.the_only(shared)
+                form.add(key)
+                own_key, options = f"joins.{place}.own_key", list(known.values())
+                form.add(
+                    Choice(own_key, options=options, empty="The same name", depends_on=[source])
+                )
+                joined.append(table)
+        return joined
+
+    def add_logs(self, *, has_leads: bool) -> None:
+        form, logs = self._form, 0
+        form.section("Activity", "A log with a row for each visit, e-mail or order.")
+        for place in form.slots("events.{}.dataset_id", _MOST_LOGS):
+            source = f"events.{place}.dataset_id"
+            if not (table := self.pick(source, "Another log" if logs else "Activity log")):
+                continue
+            whose = f"events.{place}.id_column" if has_leads or logs else "id_column"
+            form.add(
+                _column(whose, table, source, "Whose row it is", required=whose == "id_column")
+            )
+            dates = choices.columns(table, "date")
+            time = Choice(f"events.{place}.time_column", options=dates, depends_on=[source])
+            time.required, time.default = True, choices.the_only(dates)
+            form.add(time)
+            kinds, amounts = choices.columns(table, "category"), choices.amounts(table)
+            form.add(Choice(f"events.{place}.type_column", options=kinds, depends_on=[source]))
+            form.add(Choice(f"events.{place}.amount_column", options=amounts, depends_on=[source]))
+            add_conditions(form, table, f"events.{place}.where")
+            logs += 1
+
+    def add_outcome(self) -> None:
+        form, source = self._form, "outcome.dataset_id"
+        form.section("Outcome", "Needed to train, unless the leads' own file has it.")
+        if not (table := self.pick(source, "File that shows it, such as won deals")):
+            return
+        senses = choices.words(present="They are in it", absent="They are not in it: they left")
+        form.add(
+            Choice("outcome.when", "Yes means", options=senses, default="present", required=True)
+        )
+        form.add(Number("outcome.within_days", unit="days", hint="Empty: at any later time."))
+        form.add(Text("outcome.name", "Name of the outcome", default="outcome", required=True))
+        form.add(_column("outcome.id_column", table, source, "Whose outcome it is"))
+        dates = choices.columns(table, "date")
+        form.add(
+            Choice(
+                "outcome.time_column",
+                "When the outcome came",
+                options=dates,
+                empty="Find it for me",
+                depends_on=[source],
+            )
+        )
+        again = [Option(True, "Yes, as an order can"), Option(False, "No, it ends the lead")]
+        form.add(
+            Choice("outcome.repeats", "Can it come again?", options=again, empty="Find it for me")
+        )
+        add_conditions(form, table, "outcome.where")
+
+
+def _column(
+    name: str, table: Table, source: str, label: str = "", *, required: bool = False
+) -> Choice:
+    options = choices.columns(table)
+    return Choice(
+        name, label, options=options, required=required, empty=_SAME_ID, depends_on=[source]
+    )
+
+
+def _add_dates(form: Form, hint: str = "") -> None:
+    for place in form.slots("as_of.{}", _MOST_DATES):
+        form.add(Date(f"as_of.{place}", "Also as of" if place else "", hint="" if place else hint))
+
+
+def _with_a_list_of_dates(request: dict[str, Any]) -> dict[str, Any]:
+    as_of = request.get("as_of")
+    return request | {"as_of": [as_of] if isinstance(as_of, str) else as_of}

@@ -1,0 +1,38 @@
+from fastapi import APIRouter, Response
+
+from app.console.pages import go_to, page, see
+from app.console.visit import Admin, Viewer
+from app.console.work import STOPPED, work_of
+from app.errors import Problem
+from app.platform.jobs import queue
+
+router = APIRouter(prefix="/jobs/{job_id}")
+
+
+@router.get("")
+def follow_job(visit: Viewer, job_id: str) -> Response:
+    """Its progress while it runs. Then its result, or its form with the service's question."""
+    work = work_of(visit.runtime, queue.get_job(visit.runtime, job_id))
+    if work.job.status == "ready":
+        return go_to(work.result)
+    if work.job.status in STOPPED and work.form and visit.is_admin:
+        return go_to(work.form)
+    return page(visit, "job", work=work)
+
+
+@router.post("/cancel")
+def cancel_job(visit: Admin, job_id: str) -> Response:
+    try:
+        queue.stop_job(visit.runtime, job_id)
+    except Problem as problem:
+        if problem.code != "job_finished":
+            raise
+    return see("jobs", job_id)
+
+
+@router.post("/discard")
+def discard_job(visit: Admin, job_id: str) -> Response:
+    job = queue.get_job(visit.runtime, job_id)
+    if job.status in STOPPED:
+        work_of(visit.runtime, job).discard()
+    return go_to("/")

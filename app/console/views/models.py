@@ -1,0 +1,93 @@
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Response
+
+from app.api.economics import EconomicsInput
+from app.api.models import service, versions
+from app.api.models.checking.service import list_evaluations
+from app.api.models.registry import load_version
+from app.api.report_links import LinksDep
+from app.api.reports.pages import in_turn
+from app.api.reports.schemas import LinkQuery
+from app.api.reports.service import model_report
+from app.console.addresses import address
+from app.console.forms import choices
+from app.console.forms.fields import Choice, Number
+from app.console.forms.form import Form, Link
+from app.console.pages import form_page, page, report_page, see
+from app.console.visit import Admin, Viewer
+from app.platform.paging import Paging, PagingDep
+
+router = APIRouter(prefix="/models")
+
+_LATEST_CHECKS = Paging(limit=24)
+
+
+@router.get("")
+def list_models(visit: Viewer, paging: PagingDep) -> Response:
+    found, cursor = service.list_models(visit.runtime, paging=paging, newest_first=True)
+    return page(visit, "list", kind="models", title="Models", items=found, cursor=cursor)
+
+
+@router.get("/{model}")
+async def show_model(
+    visit: Viewer, links: LinksDep, model: str, economics: Annotated[LinkQuery, Query()]
+) -> Response:
+    def draw() -> Response:
+        answer = links.add(service.describe(visit.runtime, model))
+        if answer.status != "ready":
+            return see("jobs", answer.job_id)
+        reference = f"{answer.name}@{answer.version}"
+        report = model_report(visit.runtime, reference=reference, query=economics)
+        return report_page(visit, "model_page", report, answer=answer)
+
+    return await in_turn(draw)
+
+
+@router.api_route("/{model}/share", methods=["GET", "POST"])
+def ask_for_the_share(visit: Viewer, model: str) -> Response:
+    reference = load_version(visit.runtime, model).reference
+    hint = "It is worked out on past leads, so you need no list."
+    form = Form(visit, "What share of leads is worth contacting?", hint=hint, button="Work it out")
+    form.add(Number("contribution", hint="The margin that a new customer brings.", required=True))
+    form.add(Number("contact_cost", required=True))
+    if economics := form.submit(EconomicsInput.model_validate, lambda stated: stated):
+        return see("models", reference, **economics.model_dump(exclude_unset=True))
+    return form_page(visit, form)
+
+
+@router.api_route("/{model}/retrain", methods=["GET", "POST"])
+def choose_a_newer_file(visit: Admin, model: str, question: str | None = None) -> Response:
+    version = load_version(visit.runtime, model)
+    hint = f"The settings of version {version.version} come next, and you can change them."
+    form = Form(visit, f"Train {version.name} again", hint=hint, button="Go on")
+    form.links.append(Link("Upload a newer export", address("upload", next=visit.here)))
+    needed = filter(None, [version.request.target or version.request.id_column])
+    files = choices.files(choices.newest_files(visit.runtime, having=list(needed)))
+    newest = files[0].value if files else None
+    form.add(
+        Choice("dataset_id", "File to learn from", options=files, default=newest, required=True)
+    )
+    if dataset_id := form.submit(dict, lambda sent: sent["dataset_id"]):
+        return see("files", dataset_id, "train", like=version.reference, question=question)
+    return form_page(visit, form)
+
+
+@router.get("/{name}/versions")
+def list_versions(visit: Viewer, name: str, paging: PagingDep) -> Response:
+    found, cursor = service.list_versions(visit.runtime, name=name, paging=paging)
+    checks, _ = list_evaluations(visit.runtime, reference=name, paging=_LATEST_CHECKS)
+    current = service.describe(visit.runtime, name)
+    return page(visit, "versions", current=current, versions=found, cursor=cursor, checks=checks)
+
+
+@router.post("/{name}/live/{version}")
+def promote(visit: Admin, name: str, version: int) -> Response:
+    versions.promote(visit.runtime, name=name, version=version)
+    return see("models", name, "versions")
+
+
+@router.post("/{model}/delete")
+def delete(visit: Admin, model: str) -> Response:
+    versions.delete(visit.runtime, reference=model)
+    return see("models")

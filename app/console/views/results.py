@@ -1,0 +1,63 @@
+from fastapi import APIRouter, Response
+
+from app.api.decisions.campaigns import service as campaigns
+from app.api.decisions.campaigns.results import record_results
+from app.api.decisions.campaigns.schemas import ResultsRequest
+from app.console.addresses import address
+from app.console.forms import choices
+from app.console.forms.fields import Choice, Option, Ticks
+from app.console.forms.form import Form, Link
+from app.console.pages import form_page, see
+from app.console.visit import Admin
+from app.engine.decisions.campaigns.figures import Outcome
+from app.engine.tables.table import Table
+
+router = APIRouter()
+
+
+@router.api_route("/campaigns/{campaign_id}/results", methods=["GET", "POST"])
+def add_results(visit: Admin, campaign_id: str) -> Response:
+    runtime = visit.runtime
+    campaign = campaigns.describe(runtime, campaign_id)
+    hint = "Compare what the campaign promised with what it earned."
+    form = Form(visit, "Add the results", hint=hint, button="Work out the results")
+    form.links.append(Link("Upload the outcomes", address("upload", next=visit.here)))
+    files = choices.newest_files(runtime)
+    later = [
+        each.id for each in files if each.created_at > campaign.created_at and not campaign.results
+    ]
+    field = Choice(
+        "dataset_id", "File with the outcomes", options=choices.files(files), required=True
+    )
+    field.hint = "It needs the leads' ids, those of the control group too."
+    field.default = later[0] if later else None
+    if table := choices.table_of(runtime, form.add(field)):
+        _add_columns(form, table, campaign.outcome)
+    if form.submit(
+        ResultsRequest.model_validate,
+        lambda request: record_results(runtime, campaign_id=campaign_id, request=request),
+    ):
+        return see("campaigns", campaign_id)
+    return form_page(visit, form)
+
+
+def _add_columns(form: Form, table: Table, known: Outcome | None) -> None:
+    def pick(name: str, usual: str | None) -> str | None:
+        found = table.find(usual or "")
+        field = Choice(
+            name, options=choices.columns(table), required=True, depends_on=["dataset_id"]
+        )
+        field.default = found and found.name
+        chosen = form.add(field)
+        return None if chosen is None else str(chosen)
+
+    pick("id_column", known.id_column if known else None)
+    outcome = table.find(pick("outcome_column", known.column if known else None) or "")
+    form.section("More options", folded=True)
+    if outcome and outcome.type != "date":
+        options, premises = choices.values(table, outcome.name), ["dataset_id", "outcome_column"]
+        hint = "With none ticked, they are read as in training."
+        form.add(Ticks("positive", options=options, depends_on=premises, hint=hint))
+        form.add(Ticks("negative", options=options, depends_on=premises))
+    missing = [Option(True, "Count as no: it lists only the yeses"), Option(False, "Are unknown")]
+    form.add(Choice("missing_means_no", options=missing, empty="Ask me if it matters"))

@@ -1,0 +1,126 @@
+from typing import get_args
+
+from fastapi import APIRouter, Response
+
+from app.api.decisions import service as decisions
+from app.api.decisions.tables import Valuation
+from app.api.decisions.valuations import service
+from app.api.decisions.valuations.schemas import ValuationRequest
+from app.api.models.registry import load_version
+from app.api.models.stored import LoadedVersion
+from app.api.report_links import LinksDep
+from app.api.reports.pages import in_turn
+from app.api.reports.service import valuation_report
+from app.console.forms import choices
+from app.console.forms.conditions import add_conditions_section
+from app.console.forms.fields import Choice, Date, Number, Option, Percent, Text
+from app.console.forms.form import Form
+from app.console.forms.lists import add_list
+from app.console.pages import form_page, page, report_page, see
+from app.console.visit import Admin, Viewer
+from app.console.work import Attempt, form_of
+from app.engine.money.lifetime import Period
+from app.engine.tables.table import Table
+from app.platform.paging import PagingDep
+from app.platform.web.downloads import csv_download
+
+router = APIRouter()
+
+_PERIODS = [Option(period, period.title()) for period in get_args(Period)]
+
+
+@router.api_route("/models/{model}/valuation", methods=["GET", "POST"])
+def value_customers(
+    visit: Admin, model: str, after: str | None = None, like: str | None = None
+) -> Response:
+    version = load_version(visit.runtime, model)
+    of_a_log = "purchases" in version.model.outputs
+    attempt = Attempt(visit.runtime, after, Valuation.kind)
+    earlier = decisions.get(visit.runtime, Valuation, like).request if like else attempt.request
+    hint = f"With version {version.version} of {version.name}."
+    form = Form(visit, "Value your customers", hint=hint, button="Value them", earlier=earlier)
+    form.set("model", version.reference)
+    label = "Order log" if of_a_log else "Customers"
+    table = add_list(visit, form, version, label, default=version.request.dataset_id)
+    period = (
+        form.add(Choice("period", options=_PERIODS, default="month", required=True)) or "period"
+    )
+    form.add(Number("horizon", unit=f"{period}s", required=True))
+    if of_a_log:
+        _add_spend(form, version)
+    else:
+        _add_revenue(form, version, table, period)
+    hint = "How much less money is worth a year later."
+    form.add(Percent("annual_discount_rate", hint=hint, default=0))
+    form.add(Text("name", hint="Optional."))
+    if table:
+        add_conditions_section(form, table)
+    form.section("More options", folded=True)
+    form.add(Number("acquisition_cost", hint="To compare with what a customer is worth."))
+    if of_a_log:
+        form.add(Date("as_of", hint="The last day that counts. Empty: the newest in the log."))
+    else:
+        hint = f"For a customer who has left, in any one {period}."
+        form.add(Percent("reactivation_probability", hint=hint, default=0))
+    job_id = attempt.submit(
+        form,
+        ValuationRequest.model_validate,
+        lambda request: service.start(visit.runtime, request=request).job_id,
+    )
+    return see("jobs", job_id) if job_id else form_page(visit, form)
+
+
+def _add_spend(form: Form, version: LoadedVersion) -> None:
+    if not version.figures.amount_column:
+        form.add(Number("order_value", hint="If you leave it empty, the values count purchases."))
+    hint = "The share of revenue that is left after costs."
+    form.add(Percent("margin", hint=hint, default=1, required=True))
+
+
+def _add_revenue(form: Form, version: LoadedVersion, table: Table | None, period: str) -> None:
+    amounts = choices.columns(table, "number") if table else []
+    hint = f"What each customer pays in one {period}."
+    form.add(Choice("value_column", options=amounts, hint=hint, required=True))
+    form.add(Choice("cost_column", options=amounts, hint=f"For one {period}."))
+    if not version.scorecard.clock_column:
+        hint = (
+            f"Within how many {period}s did those with a yes in '{version.request.target}' leave?"
+        )
+        form.add(Number("churn_window", unit=f"{period}s", hint=hint, required=True))
+
+
+@router.get("/valuations")
+def list_valuations(visit: Viewer, paging: PagingDep) -> Response:
+    found, cursor = decisions.list_page(visit.runtime, Valuation, paging=paging, model=None)
+    return page(visit, "list", kind="valuations", title="Valuations", items=found, cursor=cursor)
+
+
+@router.get("/valuations/{valuation_id}")
+async def show_valuation(visit: Viewer, links: LinksDep, valuation_id: str) -> Response:
+    def draw() -> Response:
+        stored = decisions.get(visit.runtime, Valuation, valuation_id)
+        answer = links.add(service.as_answer(stored))
+        if answer.status != "ready":
+            return see("jobs", answer.job_id)
+        report = valuation_report(visit.runtime, valuation_id=valuation_id)
+        return report_page(
+            visit,
+            "valuation_page",
+            report,
+            answer=answer,
+            variation=form_of(stored, like=stored.id),
+        )
+
+    return await in_turn(draw)
+
+
+@router.get("/valuations/{valuation_id}/customers")
+def download_customers(visit: Viewer, valuation_id: str) -> Response:
+    valuation = decisions.get(visit.runtime, Valuation, valuation_id)
+    return csv_download(decisions.rows_as_csv(visit.runtime, valuation), "customers")
+
+
+@router.post("/valuations/{valuation_id}/delete")
+def delete_valuation(visit: Admin, valuation_id: str) -> Response:
+    decisions.delete(visit.runtime, Valuation, decision_id=valuation_id)
+    return see("valuations")

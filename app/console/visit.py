@@ -1,0 +1,89 @@
+"""Who asks for a page, and whether a posted form came from one of ours."""
+
+import hmac
+from collections.abc import AsyncIterator, Callable
+from dataclasses import dataclass, replace
+from typing import Annotated, Literal
+from urllib.parse import quote
+
+from fastapi import Depends, Request
+from fastapi.concurrency import run_in_threadpool
+from starlette.datastructures import FormData
+
+from app.errors import Problem
+from app.platform.keys import sign_ins
+from app.platform.keys.tables import Role
+from app.platform.runtime import Runtime, RuntimeDep
+from app.platform.web.paths import viewers_change_nothing
+
+COOKIE = "leadlift_session"
+MOST_FILES = 20
+# A tick for each column of the widest table, and the form's other fields.
+_MOST_FIELDS = 10_000
+
+
+class NotSignedIn(Exception):
+    def __init__(self, wanted: str | None) -> None:
+        self.wanted = wanted
+
+
+@dataclass(frozen=True)
+class Visit:
+    """Before signing in, `token` stands for no key and `role` is None."""
+
+    runtime: Runtime
+    token: str
+    role: Role | None
+    path: str
+    query: str
+    posted: FormData | None = None
+
+    @property
+    def is_admin(self) -> bool:
+        return self.role == "admin"
+
+    @property
+    def here(self) -> str:
+        return f"{self.path}?{self.query}" if self.query else self.path
+
+    @property
+    def csrf_token(self) -> str:
+        """Only a page that was sent to the cookie's owner can hold this."""
+        return hmac.new(self.token.encode(), b"form", "sha256").hexdigest()
+
+
+def _visits(needs: Literal["nothing", "viewer", "admin"]) -> Callable[..., AsyncIterator[Visit]]:
+    async def visit(runtime: RuntimeDep, request: Request) -> AsyncIterator[Visit]:
+        token = request.cookies.get(COOKIE)
+        role = await run_in_threadpool(sign_ins.role_of, runtime, token) if token else None
+        path, query = quote(request.scope["path"], safe="/@"), request.url.query
+        found = Visit(runtime, token or sign_ins.new_token(), role, path, query)
+        if role is None and needs != "nothing":
+            raise NotSignedIn(found.here if request.method == "GET" and path != "/" else None)
+        if role != "admin" and needs == "admin":
+            raise viewers_change_nothing()
+        if request.method != "POST":
+            yield found
+            return
+        # Another port or subdomain gets past SameSite, and can even set our cookie.
+        if request.headers.get("sec-fetch-site") in ("cross-site", "same-site"):
+            raise _not_our_form()
+        async with request.form(max_files=MOST_FILES, max_fields=_MOST_FIELDS) as posted:
+            if not hmac.compare_digest(str(posted.get("csrf")).encode(), found.csrf_token.encode()):
+                raise _not_our_form()
+            yield replace(found, posted=posted)
+
+    return visit
+
+
+def _not_our_form() -> Problem:
+    detail = (
+        "This form is from an earlier session or another site, so nothing was done. Go back, "
+        "reload the page and try again. Your browser has to accept cookies."
+    )
+    return Problem("stale_form", detail, status=403)
+
+
+Anybody = Annotated[Visit, Depends(_visits("nothing"))]
+Viewer = Annotated[Visit, Depends(_visits("viewer"))]
+Admin = Annotated[Visit, Depends(_visits("admin"))]

@@ -1,0 +1,129 @@
+"""What a job is for, in words, and where its result and its form are."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from app.api.datasets import combining
+from app.api.decisions import service as decisions
+from app.api.decisions.tables import Campaign, Decision, Valuation
+from app.api.models import service as models
+from app.api.models.versions import discard_failed
+from app.console.addresses import address
+from app.console.forms.form import Body, Form
+from app.errors import Problem
+from app.platform.jobs.queue import get_job
+from app.platform.jobs.tables import Job, Status
+from app.platform.runtime import Runtime
+
+STOPPED: tuple[Status, ...] = ("failed", "cancelled")
+KINDS_WITH_A_FORM = ("train", "combine", Campaign.kind, Valuation.kind)
+
+
+@dataclass(frozen=True)
+class Work:
+    """`form` leads back to the form, filled in with `request`."""
+
+    job: Job
+    title: str
+    result: str
+    form: str | None = None
+    request: dict[str, Any] | None = None
+    discard: Callable[[], object] = lambda: None
+
+
+def work_of(runtime: Runtime, job: Job) -> Work:
+    if job.kind == "train":
+        return _training(runtime, job)
+    if job.kind == "combine":
+        return _combining(runtime, job)
+    if job.kind == Campaign.kind:
+        return _deciding(runtime, job, Campaign, "Choosing whom to contact")
+    if job.kind == Valuation.kind:
+        return _deciding(runtime, job, Valuation, "Valuing customers")
+    if job.kind == "pull":
+        return Work(job, "Copying leads from the CRM", address("files"))
+    return Work(job, "Writing scores to the CRM", address("syncs"))
+
+
+def _training(runtime: Runtime, job: Job) -> Work:
+    version = models.get_version(runtime, job.resource_id)
+    if version is None:
+        raise Problem("model_not_found", "The model has been deleted.", status=404)
+    return Work(
+        job,
+        f"Training {version.name}",
+        result=address("models", version.reference),
+        form=address("files", version.request["dataset_id"], "train", after=job.id),
+        request=version.request,
+        discard=partial(discard_failed, runtime, failed=version),
+    )
+
+
+def _combining(runtime: Runtime, job: Job) -> Work:
+    dataset = combining.describe(runtime, job.resource_id)
+    assert dataset.recipe is not None
+    recipe = dataset.recipe.model_dump(mode="json") | {"name": dataset.name}
+    like = dataset.recipe.like
+    return Work(
+        job,
+        f"Making {dataset.name}",
+        result=address("files", dataset.id),
+        form=address(*(("files", like, "rebuild") if like else ("combine",)), after=job.id),
+        request=recipe,
+        discard=partial(combining.discard_pending, runtime, dataset.id),
+    )
+
+
+def _deciding(runtime: Runtime, job: Job, kind: type[Decision], doing: str) -> Work:
+    decision = decisions.get(runtime, kind, job.resource_id)
+    return Work(
+        job,
+        f"{doing} with {decision.model}",
+        result=address(kind.__tablename__, decision.id),
+        form=form_of(decision, after=job.id),
+        request=decision.request,
+        discard=partial(decisions.delete, runtime, kind, decision_id=decision.id),
+    )
+
+
+def form_of(decision: Decision, **query: str) -> str:
+    if retention := decision.request.get("retention"):
+        return address("valuations", retention["valuation_id"], "offer", **query)
+    return address("models", f"{decision.model}@{decision.version}", decision.kind, **query)
+
+
+class Attempt:
+    """A job that failed or was cancelled, and whose form is being filled in again."""
+
+    def __init__(self, runtime: Runtime, job_id: str | None, kind: str) -> None:
+        self._work: Work | None = None
+        try:
+            job = get_job(runtime, job_id) if job_id else None
+            if job and job.kind == kind and job.status in STOPPED:
+                self._work = work_of(runtime, job)
+        except Problem as problem:
+            if problem.status != 404:  # It is gone once its form has been sent again.
+                raise
+
+    @property
+    def request(self) -> dict[str, Any] | None:
+        return self._work.request if self._work else None
+
+    def submit(
+        self,
+        form: Form,
+        check: Callable[[dict[str, Any]], Body],
+        start: Callable[[Body], str | None],
+    ) -> str | None:
+        """The id of the job that takes this one's place, or None if the form has to be shown."""
+
+        def replace(body: Body) -> str | None:
+            if self._work:
+                self._work.discard()  # First, so that a version's number is free again.
+            return start(body)
+
+        if form.is_fresh and self._work and (error := self._work.job.error):
+            form.ask(Problem(**error))
+        return form.submit(check, replace)
