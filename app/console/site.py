@@ -32,22 +32,22 @@ from app.platform.runtime import Runtime
 from app.platform.web.problems import from_framework, invalid_request
 
 _VIEWS = (
-    signing_in, uploading, files, combining, training, models, scoring, checking, campaigns,
-    results, valuations, jobs, syncs, keys,
+    home, signing_in, uploading, files, combining, training, models, scoring, checking,
+    campaigns, results, valuations, jobs, syncs, keys,
 )  # fmt: skip
 _ASSETS = Path(__file__).with_name("assets")
 _ASSET_HEADERS = {"Cache-Control": "no-cache", "X-Content-Type-Options": "nosniff"}
 
-assets = APIRouter()
+assets = APIRouter(prefix="/console/assets")
 
 
-@assets.get("/assets/console.css")
+@assets.get("/console.css")
 def style_sheet() -> Response:
     text = STYLE + (_ASSETS / "console.css").read_text(encoding="utf-8")
     return Response(text, headers=_ASSET_HEADERS, media_type="text/css")
 
 
-@assets.get("/assets/console.js")
+@assets.get("/console.js")
 def script() -> Response:
     text = (_ASSETS / "console.js").read_bytes()
     return Response(text, headers=_ASSET_HEADERS, media_type="text/javascript")
@@ -56,9 +56,8 @@ def script() -> Response:
 def create_console(runtime: Runtime) -> FastAPI:
     console = FastAPI(openapi_url=None)
     console.state.runtime = runtime
-    console.include_router(home.router)
     for router in (assets, *(view.router for view in _VIEWS)):
-        console.include_router(router, prefix="/console")
+        console.include_router(router)
 
     @console.exception_handler(NotSignedIn)
     def ask_for_a_key(_request: Request, stranger: NotSignedIn) -> Response:

@@ -36,6 +36,7 @@ LABELS = {
     "events": "Activity log",
     "exclude": "Would you know this when a lead comes in?",
     "explore_fraction": "Extra leads at random",
+    "features": "What the model may use",
     "fit": "Shape",
     "group_column": "Account",
     "header_row": "Row with the column names",
@@ -84,19 +85,29 @@ LABELS = {
     "where": "Only some rows",
     "within_days": "Within",
 }
+VALUE_LABELS = {"false": "There is none", "win": "A win", "churn": "That the customer left"}
+FOUND = "Find it for me"
 
-NAMED_FIELD = re.compile(r"`([a-z_]+)`")
+NAMED_FIELD = re.compile(r"`([a-z_]+)(?:: [a-z]+)?`")
 _SENTENCE_END = re.compile(r"(?<=[.?])\s+(?=[A-Z`'])")
 # The console has a button or a field for what these tell a program to send.
 _FOR_PROGRAMS = re.compile(r'\b(GET|POST|PUT) /v1/|"(like|negative)": ')
 _SAMPLE_CONDITION = re.compile(r': \{"column".*\}')
+_SETTING = re.compile(r"\b(?P<verb>[Ss]end|use) `(?P<name>[a-z_]+): (?P<value>[a-z]+)`")
 _EXAMPLES, _LONGEST_EXAMPLE = 3, 30
 
 
 def in_plain_words(message: str) -> str:
     sentences = _SENTENCE_END.split(_SAMPLE_CONDITION.sub("", message))
     kept = " ".join(each for each in sentences if not _FOR_PROGRAMS.search(each)) or message
+    kept = kept.replace("use `kind: linear`", "ask “How much?”")
+    kept = _SETTING.sub(_as_advice, kept)
     return re.sub(r"`([a-z_.: ]+)`", lambda name: f"“{LABELS.get(name[1], name[1])}”", kept)
+
+
+def _as_advice(setting: re.Match[str]) -> str:
+    verb = "Set" if setting["verb"] == "Send" else "set"
+    return f"{verb} `{setting['name']}` to “{VALUE_LABELS.get(setting['value'], setting['value'])}”"
 
 
 def contents(column: Column) -> str:

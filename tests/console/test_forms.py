@@ -55,6 +55,9 @@ def test_a_number_that_is_shown_again_reads_as_itself(value):
 def test_a_message_names_the_forms_fields_and_no_calls():
     message = "It is not live. To promote it, send it to PUT /v1/models/a/live. Set `budget`."
     assert in_plain_words(message) == "It is not live. Set “Budget”."
+    assert (
+        in_plain_words("If not, send `meaning: win`.") == "If not, set “What yes means” to “A win”."
+    )
 
 
 def test_a_file_that_needs_an_answer_stays_chosen_and_its_companions_are_not_doubled(admin):
@@ -68,11 +71,11 @@ def test_a_file_that_needs_an_answer_stays_chosen_and_its_companions_are_not_dou
     admin.unfold("How to read them")
     admin.type("Encoding", "utf-8")
     admin.upload(as_file(good, leads_csv()), as_file(odd, japanese))
-    admin.inspects(f"'{odd}' cannot be read")
+    admin.inspects(f"'{odd}' was refused")
     assert good not in names()
     admin.main.locator(".question").get_by_label("Encoding").fill("shift_jis")
     admin.click("Upload")
-    admin.sees("It came with 1 other file")
+    admin.sees(f"It came with {odd}.")
     assert names()[:2] == [odd, good]
 
 

@@ -8,12 +8,13 @@ import zipfile
 import pytest
 
 from tests.support.api import ok, train, upload
+from tests.support.console import Person
 from tests.support.leads import LEAD, leads_csv
 from tests.support.needs import unavailable
 from tests.support.servers import ROOT
 
 
-def test_a_wheel_from_what_the_dockerfile_copies_works_outside_the_checkout(install, tmp_path):
+def test_a_wheel_from_what_the_dockerfile_copies_works_outside_the_checkout(install, tmp_path, tab):
     source = tmp_path / "source"
     source.mkdir()
     for line in (ROOT / "Dockerfile").read_text().splitlines():
@@ -37,9 +38,16 @@ def test_a_wheel_from_what_the_dockerfile_copies_works_outside_the_checkout(inst
     ]
     assert site.run().stdout.strip() == str(tmp_path / "installed" / "app" / "_migrations")
     site.program = [sys.executable, "-P", "-m", "app.cli"]
-    client = site.serve().client
+    server = site.serve()
+    client = server.client
     model = f"/v1/models/{train(client, upload(client, leads_csv()), 'won')['name']}"
     assert 0 < ok(client.post(f"{model}/score", json=LEAD))["probability"] < 1
+    for asset in ("/docs", "/docs-assets/swagger-ui-bundle.js", f"{model}/report"):
+        assert client.get(asset).status_code == 200
+    person = Person(tab, server).sign_in()
+    person.go(model.replace("/v1/", "/console/"))
+    person.inspects("Make a contact list")
+    assert {"console.css", "console.js"} <= {each.rpartition("/")[2] for each in tab.requested}
 
 
 @pytest.fixture

@@ -28,6 +28,11 @@ def fingerprint(*things: object) -> str:
     return sha256(repr(things).encode()).hexdigest()[:12]
 
 
+def encoded(value: Any) -> str:
+    """As JSON, a blank, a false and a line break all come back from a browser unchanged."""
+    return json.dumps(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
 def decoded(code: str) -> Any:
     try:
         return json.loads(code)
@@ -42,8 +47,7 @@ class Option(NamedTuple):
 
     @property
     def code(self) -> str:
-        """As JSON, a blank, a false and a line break all come back from a browser unchanged."""
-        return json.dumps(self.value)
+        return encoded(self.value)
 
 
 @dataclass
@@ -195,7 +199,7 @@ class Choice(WithOptions):
 
     def write(self, value: Any) -> str:
         self._offer_also([value])
-        return json.dumps(value)
+        return encoded(value)
 
     def read(self, text: str) -> Any:
         value = decoded(text)
@@ -211,7 +215,7 @@ class Ticks(WithOptions):
     widget = "ticks"
 
     def is_ticked(self, option: Option) -> bool:
-        return option.code in map(json.dumps, self.value or ())
+        return option.code in map(encoded, self.value or ())
 
     def show(self, value: Any) -> None:
         self._offer_also(value or ())
@@ -238,7 +242,7 @@ class Unticks(Ticks):
         ticked, shown = set(texts), decoded(offered)
         if not isinstance(shown, list):
             raise ValueError("Choose from the list.")
-        self.show([each for each in shown if json.dumps(each) not in ticked])
+        self.show([each for each in shown if encoded(each) not in ticked])
 
 
 @dataclass

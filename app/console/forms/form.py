@@ -75,7 +75,7 @@ class Form:
 
     def add(self, field: Field) -> Any:
         """Gives the field's value, or None if it is empty or cannot be read."""
-        premises = [self._values.get(path_of(name)) for name in field.depends_on]
+        premises = map(self.value_of, field.depends_on)
         field.key = f"{_stem(field.path)}-{fingerprint(*premises)}"
         offered = self._posted.get(f"shown-{field.key}")
         if isinstance(field, Files):
@@ -98,6 +98,9 @@ class Form:
     def set(self, name: str | Path, value: Any) -> None:
         """Puts a value into the request with no field for it. None takes one out."""
         self._values[path_of(name)] = value
+
+    def value_of(self, name: str) -> Any:
+        return self._values.get(path_of(name))
 
     def carry(self, name: str, *, depends_on: str) -> None:
         """Keeps a value of the earlier request, for as long as the one it belongs to stays."""

@@ -17,17 +17,18 @@ _MOST_STAGES = 30
 
 
 def candidates(table: Table) -> list[Option]:
-    """Columns of a few values, and dates that only some rows have. Telling names come first."""
+    """Columns of a few values, and dates that only some rows have. The likeliest come first."""
 
     def could_be(column: Column) -> bool:
         if column.type == "date":
             return column.missing > 0
         return 2 <= column.distinct + bool(column.missing) <= _MOST_STAGES
 
-    def says_nothing(column: Column) -> bool:
-        return find_meaning(column.name, ["yes"], ["no"]) is None
+    def unlikeliness(column: Column) -> tuple[bool, int]:
+        usual = [each.value for each in column.commonest[:2]]
+        return find_meaning(column.name, usual, []) is None, column.distinct
 
-    return choices.described(sorted(filter(could_be, table.columns), key=says_nothing))
+    return choices.described(sorted(filter(could_be, table.columns), key=unlikeliness))
 
 
 def add_values(form: Form, table: Table, target: str, *, of_leaving: bool) -> None:

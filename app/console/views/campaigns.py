@@ -25,25 +25,33 @@ from app.engine.tables.table import Table
 from app.platform.paging import PagingDep
 from app.platform.web.downloads import csv_download
 
-router = APIRouter()
+router = APIRouter(prefix="/console")
 
+_STILL_OPEN = {"open", "blank_outcome", "immature"}
 _CONTROL_GROUPS = [Option(0.0, "None"), *(Option(n / 100, f"{n}%") for n in (5, 10, 20, 50))]
 
 
 @router.api_route("/models/{model}/campaign", methods=["GET", "POST"])
 def plan_contacts(
-    visit: Admin, model: str, after: str | None = None, like: str | None = None
+    visit: Admin,
+    model: str,
+    file: str | None = None,
+    like: str | None = None,
+    after: str | None = None,
 ) -> Response:
+    """It starts from a file, an earlier campaign (`like`) or a stopped job."""
     version = load_version(visit.runtime, model)
     attempt = Attempt(visit.runtime, after, Campaign.kind)
     earlier = decisions.get(visit.runtime, Campaign, like).request if like else attempt.request
-    hint = f"{version.name} picks the leads whose contact should pay. Use one currency throughout."
+    hint = f"The model '{version.name}' picks the leads whose contact should pay."
     form = Form(visit, "Make a contact list", hint=hint, button="Make the list", earlier=earlier)
     form.set("model", version.reference)
-    table = add_list(
-        visit, form, version, "Leads to choose from", default=_waiting_leads(visit, version)
-    )
-    hint = "The margin that a new customer brings, on average."
+    default = file or _waiting_leads(visit, version)
+    table = add_list(visit, form, version, "Leads to choose from", default=default)
+    is_history = form.value_of("dataset_id") == version.request.dataset_id
+    if is_history:
+        form.add(_past_leads(version, in_sight=True))
+    hint = "The margin that a new customer brings on average. Use one currency throughout."
     form.add(Number("economics.contribution", hint=hint, required=True))
     if treatments := version.scorecard.treatments:
         usual = (form.earlier.get("economics") or {}).get("contact_cost")
@@ -67,8 +75,8 @@ def plan_contacts(
     form.add(Percent("economics.commission", default=0))
     hint = "From below the cut-off, so that the next model learns about them too."
     form.add(Percent("explore_fraction", default=0, hint=hint))
-    closed = [Option(False, "Leave out the won and the lost"), Option(True, "Consider them too")]
-    form.add(Choice("include_closed", options=closed, default=False, required=True))
+    if not is_history:
+        form.add(_past_leads(version, in_sight=False))
     return _start(visit, form, attempt, version)
 
 
@@ -136,14 +144,27 @@ def delete_campaign(visit: Admin, campaign_id: str) -> Response:
     return see("campaigns")
 
 
-def _waiting_leads(visit: Visit, version: LoadedVersion) -> str | None:
-    """The newest file that the model can score, or else its own if that has undecided leads."""
+def _waiting_leads(visit: Visit, version: LoadedVersion) -> str:
+    """The newest file that the model can score, or else its own."""
     own = version.request.dataset_id
     suitable = choices.newest_files(visit.runtime, having=version.figures.features)
-    if others := [each.id for each in suitable if each.id != own]:
-        return others[0]
+    return next((each.id for each in suitable if each.id != own), own)
+
+
+def _past_leads(version: LoadedVersion, *, in_sight: bool) -> Choice:
+    """It is `in_sight` if the list is the one that the model learnt from."""
+    options = [
+        Option(False, "Leave them out"),
+        Option(True, "Consider them too, for a repeat mailing"),
+    ]
+    field = Choice(
+        "include_closed", options=options, default=False, required=True, in_sight=in_sight
+    )
+    field.hint = "Those who are won or lost already, or whom the model learnt from."
     reasons = {each.reason for each in version.figures.rows_left_out}
-    return own if reasons & {"open", "blank_outcome", "immature"} else None
+    if in_sight and not reasons & _STILL_OPEN and version.figures.meaning != "churn":
+        field.hint = "The model learnt from all of this file. To reach new leads, upload those."
+    return field
 
 
 def _add_limits(form: Form, table: Table | None, version: LoadedVersion) -> None:

@@ -14,7 +14,7 @@ from app.console.pages import form_page
 from app.console.visit import Admin, Viewer, Visit
 from app.platform.paging import Paging
 
-router = APIRouter(prefix="/models")
+router = APIRouter(prefix="/console/models")
 
 _NEWEST = Paging(limit=choices.MOST_VALUES)
 

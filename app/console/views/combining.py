@@ -11,11 +11,12 @@ from app.console.forms.fields import Choice, Date, Number, Option, Text
 from app.console.forms.form import Form, Link
 from app.console.pages import form_page, see
 from app.console.visit import Admin, Visit
+from app.console.wording import FOUND
 from app.console.work import Attempt
 from app.engine.tables.table import Table
 from app.errors import Problem
 
-router = APIRouter()
+router = APIRouter(prefix="/console")
 
 # As many as a request takes.
 _MOST_JOINS, _MOST_LOGS, _MOST_DATES = 20, 5, 60
@@ -50,7 +51,7 @@ def combine(visit: Admin, leads: str | None = None, after: str | None = None) ->
     form.add(Number("after_days", unit="days", hint="In place of dates."))
     if own:
         dates = [option for table in (own, *joined) for option in choices.columns(table, "date")]
-        form.add(Choice("start_column", options=dates, empty="Find it for me"))
+        form.add(Choice("start_column", options=dates, empty=FOUND))
     form.section("More options", folded=True)
     form.add(Number("active_days", unit="days"))
     form.add(Text("name"))
@@ -168,14 +169,12 @@ class _Parts:
                 "outcome.time_column",
                 "When the outcome came",
                 options=dates,
-                empty="Find it for me",
+                empty=FOUND,
                 depends_on=[source],
             )
         )
         again = [Option(True, "Yes, as an order can"), Option(False, "No, it ends the lead")]
-        form.add(
-            Choice("outcome.repeats", "Can it come again?", options=again, empty="Find it for me")
-        )
+        form.add(Choice("outcome.repeats", "Can it come again?", options=again, empty=FOUND))
         add_conditions(form, table, "outcome.where")
 
 

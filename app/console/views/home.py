@@ -1,11 +1,15 @@
 from contextlib import suppress
+from typing import NamedTuple
 
 from fastapi import APIRouter, Response
 
 from app.api.datasets.service import list_datasets
+from app.api.datasets.tables import Dataset
 from app.api.decisions import service as decisions
-from app.api.decisions.tables import Campaign, Valuation
+from app.api.decisions.tables import Campaign, Decision, Valuation
+from app.api.models.schemas import VersionSummary
 from app.api.models.service import list_models
+from app.console.addresses import address
 from app.console.pages import go_to, page
 from app.console.views.uploading import upload_form
 from app.console.visit import Viewer
@@ -22,21 +26,34 @@ _FEW = Paging(limit=5)
 _JOBS = Paging(limit=20)
 
 
+class Advice(NamedTuple):
+    """The user's `name` for something goes where `text` has {}."""
+
+    text: str
+    name: str
+    address: str
+
+
 @router.get("/")
 def home(visit: Viewer) -> Response:
     runtime = visit.runtime
     running, _ = list_jobs(runtime, paging=_JOBS, statuses=UNFINISHED)
     stopped, _ = list_jobs(runtime, paging=_JOBS, statuses=STOPPED, kinds=KINDS_WITH_A_FORM)
+    files, _ = list_datasets(runtime, paging=_FEW)
+    models, _ = list_models(runtime, paging=_FEW, newest_first=True)
+    campaigns, _ = decisions.list_page(runtime, Campaign, paging=_FEW, model=None)
+    valuations, _ = decisions.list_page(runtime, Valuation, paging=_FEW, model=None)
     return page(
         visit,
         "home",
         form=upload_form(visit),
         running=_described(runtime, running),
         stopped=_described(runtime, stopped),
-        files=list_datasets(runtime, paging=_FEW)[0],
-        models=list_models(runtime, paging=_FEW, newest_first=True)[0],
-        campaigns=decisions.list_page(runtime, Campaign, paging=_FEW, model=None)[0],
-        valuations=decisions.list_page(runtime, Valuation, paging=_FEW, model=None)[0],
+        advice=_advice(files, models, [*campaigns, *valuations]),
+        files=files,
+        models=models,
+        campaigns=campaigns,
+        valuations=valuations,
     )
 
 
@@ -52,3 +69,27 @@ def _described(runtime: Runtime, jobs: list[Job]) -> list[Work]:
         with suppress(Problem):  # It was deleted meanwhile.
             found.append(work_of(runtime, job))
     return found
+
+
+def _advice(
+    files: list[Dataset], models: list[VersionSummary], made: list[Decision]
+) -> Advice | None:
+    """The step that follows whatever was finished last."""
+    steps = {
+        each.created_at: Advice(
+            "look at {}, and put it to use.", each.name, address("files", each.id)
+        )
+        for each in files
+    }
+    for model in models:
+        if model.status == "ready":
+            text = "read what {} has learnt, and put it to use."
+            steps[model.created_at] = Advice(text, model.name, address("models", model.name))
+    for decision in made:
+        if decision.rows_key:
+            text = "download the values from {}, or plan an offer with them."
+            if isinstance(decision, Campaign):
+                text = "contact those whom {} chose, and add the results once they are in."
+            target = address(decision.__tablename__, decision.id)
+            steps[decision.created_at] = Advice(text, decision.model, target)
+    return steps[max(steps)] if steps else None

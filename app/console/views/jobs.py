@@ -6,7 +6,7 @@ from app.console.work import STOPPED, work_of
 from app.errors import Problem
 from app.platform.jobs import queue
 
-router = APIRouter(prefix="/jobs/{job_id}")
+router = APIRouter(prefix="/console/jobs/{job_id}")
 
 
 @router.get("")

@@ -8,7 +8,7 @@ from app.platform.keys import service
 from app.platform.keys.schemas import KeyRequest
 from app.platform.paging import PagingDep
 
-router = APIRouter(prefix="/keys")
+router = APIRouter(prefix="/console/keys")
 
 _ROLES = [
     Option("viewer", "Viewer", "Reads and downloads, and changes nothing."),

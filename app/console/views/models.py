@@ -15,10 +15,11 @@ from app.console.forms import choices
 from app.console.forms.fields import Choice, Number
 from app.console.forms.form import Form, Link
 from app.console.pages import form_page, page, report_page, see
+from app.console.uses import main_use
 from app.console.visit import Admin, Viewer
 from app.platform.paging import Paging, PagingDep
 
-router = APIRouter(prefix="/models")
+router = APIRouter(prefix="/console/models")
 
 _LATEST_CHECKS = Paging(limit=24)
 
@@ -39,7 +40,8 @@ async def show_model(
             return see("jobs", answer.job_id)
         reference = f"{answer.name}@{answer.version}"
         report = model_report(visit.runtime, reference=reference, query=economics)
-        return report_page(visit, "model_page", report, answer=answer)
+        use = main_use(load_version(visit.runtime, reference))
+        return report_page(visit, "model_page", report, answer=answer, use=use)
 
     return await in_turn(draw)
 

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple, get_args
 from app.console.forms import choices, outcomes
 from app.console.forms.fields import Choice, Number, Option
 from app.console.forms.form import Form
+from app.console.wording import FOUND
 from app.engine.money.lifetime import TimeUnit
 from app.engine.tables.table import Table
 from app.engine.training.study.randomness import MOST_ARMS
 
-FOUND = "Find it for me"
 _RECENT = "recent"
 
 
@@ -62,8 +62,6 @@ def _what_a_contact_adds(form: Form, table: Table) -> list[str | None]:
     if (treatment := form.add(field)) and table.find(str(treatment)):
         arms = [arm._replace(value=arm.value or "") for arm in choices.values(table, treatment)]
         form.add(Choice("control", options=arms, empty=FOUND, depends_on=["treatment_column"]))
-    meanings = choices.words(win="A win", churn="That the customer left")
-    form.add(Choice("meaning", options=meanings, empty=FOUND, depends_on=["target"]))
     return [target, treatment]
 
 

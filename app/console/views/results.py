@@ -12,7 +12,7 @@ from app.console.visit import Admin
 from app.engine.decisions.campaigns.figures import Outcome
 from app.engine.tables.table import Table
 
-router = APIRouter()
+router = APIRouter(prefix="/console")
 
 
 @router.api_route("/campaigns/{campaign_id}/results", methods=["GET", "POST"])

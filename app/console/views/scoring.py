@@ -19,7 +19,7 @@ from app.engine.scorecard.scorecard import Scorecard
 from app.engine.scorecard.sql.expressions import Dialect
 from app.platform.web.downloads import csv_download
 
-router = APIRouter(prefix="/models/{model}")
+router = APIRouter(prefix="/console/models/{model}")
 
 _UNKNOWN = "Not known"
 
@@ -35,11 +35,7 @@ def try_a_lead(visit: Viewer, model: str) -> Response:
         form.add(_field(version.scorecard, source))
     blank = dict.fromkeys(source.name for source in version.scorecard.fields)
     score = form.submit(dict, lambda lead: service.score_lead(version, blank | lead))
-    span = (
-        f"in the next {version.request.tenure_unit or 'unit of time'}"
-        if version.scorecard.clock_column
-        else ""
-    )
+    span = f"in the next {unit}" if (unit := version.scorecard.clock_unit) else ""
     return form_page(visit, form, "score", score=score, meaning=version.figures.meaning, span=span)
 
 

@@ -10,7 +10,7 @@ from app.console.visit import COOKIE, Anybody, Viewer
 from app.platform.keys import sign_ins
 from app.platform.runtime import Runtime
 
-router = APIRouter()
+router = APIRouter(prefix="/console")
 
 
 @router.api_route("/sign-in", methods=["GET", "POST"])

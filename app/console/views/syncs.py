@@ -7,7 +7,7 @@ from app.console.pages import page, see
 from app.console.visit import Admin, Viewer
 from app.platform.paging import Paging, PagingDep
 
-router = APIRouter(prefix="/syncs")
+router = APIRouter(prefix="/console/syncs")
 
 _LATEST_RUNS = Paging(limit=5)
 

@@ -1,7 +1,7 @@
 import re
 from itertools import count
 from pathlib import PurePath
-from typing import Any
+from typing import Any, get_args
 
 from fastapi import APIRouter, Response
 
@@ -10,24 +10,26 @@ from app.api.decisions.campaigns.results import latest_results
 from app.api.models import service as models
 from app.api.models.registry import load_version
 from app.api.models.schemas import TrainBody
+from app.api.models.stored import LoadedVersion
 from app.console.addresses import address
 from app.console.forms import choices
 from app.console.forms.conditions import add_conditions_section
 from app.console.forms.fields import Choice, Date, Number, Option, Percent, Text, Ticks, Unticks
 from app.console.forms.form import Form, Link
 from app.console.pages import form_page, see
-from app.console.views.questions import FOUND, QUESTIONS, question_of
+from app.console.views.questions import QUESTIONS, question_of
 from app.console.visit import Admin
+from app.console.wording import FOUND, VALUE_LABELS
 from app.console.work import Attempt
 from app.engine.tables.table import Table
-from app.engine.training.figures import LeftOut
+from app.engine.training.figures import LeftOut, Meaning
 from app.platform.runtime import Runtime
 
-router = APIRouter()
+router = APIRouter(prefix="/console")
 
 # The form has no field for these. They stay as an earlier request, made through the API, had them.
-_CARRIED = ("features", "objective", "economics", "variant")
-_NONE = Option(False, "There is none")
+_CARRIED = ("objective", "economics", "variant")
+_NONE = Option(False, VALUE_LABELS["false"])
 # Leaves room for a number, within the length of a model's name.
 _LONGEST_STEM = 80
 
@@ -49,11 +51,7 @@ def train(
     left_out: list[LeftOut] = []
     if like:
         version = load_version(runtime, like)
-        body = TrainBody.model_validate(
-            {"name": version.name, "dataset_id": dataset_id, "like": like}
-        )
-        earlier = models.full_request(runtime, body).model_dump(mode="json", exclude_defaults=True)
-        left_out = version.figures.left_out
+        earlier, left_out = _settings_of(runtime, version, dataset_id), version.figures.left_out
     elif results_of:
         earlier = dict(latest_results(runtime, results_of).training)
 
@@ -66,13 +64,14 @@ def train(
     vouched: list[str] = []
     if question != "orders":
         vouched = _add_known_columns(form, table, taken, left_out, of_customers=question == "leave")
+        _add_waiting_leads(runtime, form, dataset_id)
     hint = "A name that is in use gets a new version, which you can then make live."
     form.add(Text("name", hint=hint, required=True, default=_free_name(runtime, dataset.name)))
     add_conditions_section(form, table)
     form.section("More options", folded=True)
     form.add(Date("as_of", hint="The day of the export. Empty: the newest day in the file."))
     if question != "orders":
-        _add_study_options(runtime, form, table, question, vouched)
+        _add_study_options(form, table, question, vouched)
     _carry_over(form, question)
     job_id = attempt.submit(
         form,
@@ -80,6 +79,16 @@ def train(
         lambda body: models.start_training(runtime, body=body).job_id,
     )
     return see("jobs", job_id) if job_id else form_page(visit, form)
+
+
+def _settings_of(runtime: Runtime, version: LoadedVersion, dataset_id: str) -> dict[str, Any]:
+    """As `like` gives them, with the outcome read as that version read it."""
+    body = {"name": version.name, "dataset_id": dataset_id, "like": version.reference}
+    request = models.full_request(runtime, TrainBody.model_validate(body))
+    found = version.figures.model_dump(include={"positive", "negative"})
+    if version.figures.meaning == "churn":
+        found["meaning"] = "churn"
+    return found | request.model_dump(mode="json", exclude_defaults=True)
 
 
 def _add_known_columns(
@@ -91,6 +100,11 @@ def _add_known_columns(
     of_customers: bool,
 ) -> list[str]:
     """Gives those that an earlier version held back, and that the user has ticked again."""
+    if terms := form.earlier.get("features"):
+        hint = "The earlier version named its own terms. With none ticked, they are picked for you."
+        form.add(Ticks("features", options=[Option(term, term) for term in terms], hint=hint))
+        form.set("exclude", form.earlier.get("exclude"))
+        return []
     reasons = {each.column: each.message for each in left_out if each.reason == "leakage"}
     options = [
         option._replace(hint=reasons.get(option.value, option.hint))
@@ -106,9 +120,13 @@ def _add_known_columns(
     return [name for name in reasons if name not in excluded and table.find(name)]
 
 
-def _add_study_options(
-    runtime: Runtime, form: Form, table: Table, question: str, vouched: list[str]
-) -> None:
+def _add_waiting_leads(runtime: Runtime, form: Form, dataset_id: str) -> None:
+    if others := [each for each in choices.newest_files(runtime) if each.id != dataset_id]:
+        hint = "Optional. Your new leads show which columns are filled in only later."
+        form.add(Choice("new_dataset_id", options=choices.files(others), hint=hint))
+
+
+def _add_study_options(form: Form, table: Table, question: str, vouched: list[str]) -> None:
     every, dates = choices.columns(table), choices.columns(table, "date")
     groups = choices.columns(table, "text", "category", "number")
     found = [
@@ -122,9 +140,6 @@ def _add_study_options(
         form.add(field)
     hint = "Younger leads are left out. 0 if outcomes come at once."
     form.add(Number("maturity_days", unit="days", hint=hint))
-    waiting = choices.files(choices.newest_files(runtime))
-    hint = "They show which columns are filled in only later."
-    form.add(Choice("new_dataset_id", options=waiting, hint=hint))
     hint = "The model uses these even if it suspects them, or finds them of little use."
     kept = form.add(Ticks("keep", options=[Option(o.value, o.label) for o in every], hint=hint))
     form.set("keep", [*(kept or ()), *vouched] or None)
@@ -134,6 +149,9 @@ def _add_study_options(
         form.add(
             Choice("segment_by", options=choices.columns(table, "category", "boolean"), hint=hint)
         )
+    if question in ("buy", "test"):
+        meanings = [Option(each, VALUE_LABELS[each]) for each in get_args(Meaning)]
+        form.add(Choice("meaning", options=meanings, empty=FOUND, depends_on=["target"]))
     if question != "amount":
         form.add(Percent("population_rate", hint="Only if the file has more of them than life."))
         links = choices.words(logit="Logit", probit="Probit")
@@ -154,8 +172,6 @@ def _carry_over(form: Form, question: str) -> None:
     if carried:
         form.hint += f" These settings stay as they were: {', '.join(carried)}."
     form.carry("second_stage.features", depends_on="second_stage.target")
-    if question == "buy":
-        form.carry("meaning", depends_on="target")
 
 
 def _free_name(runtime: Runtime, file_name: str) -> str:

@@ -1,3 +1,5 @@
+from contextlib import ExitStack
+from math import log1p
 from typing import Any
 
 from fastapi import APIRouter, Response
@@ -11,12 +13,12 @@ from app.console.forms.fields import Choice, Files, Number, Option, Text
 from app.console.forms.form import Form
 from app.console.pages import form_page, go_to
 from app.console.visit import Admin, Visit
+from app.console.wording import FOUND
 from app.errors import Problem
 from app.platform.runtime import Runtime
 
-router = APIRouter()
+router = APIRouter(prefix="/console")
 
-_FOUND = "Find it for me"
 _SEPARATORS = words(comma="Comma", semicolon="Semicolon", tab="Tab", pipe="|", space="Space")
 
 
@@ -26,10 +28,9 @@ def upload(visit: Admin, next: str = "") -> Response:
     stored = form.submit(file_forms, lambda files: _store_all(visit.runtime, files))
     if stored is None:
         return form_page(visit, form)
-    # Of several exports, the widest is the one with the leads and their outcomes.
-    widest = max(stored, key=lambda each: (len(each.columns), each.rows))
-    beside = len(stored) - 1 or None
-    return go_to(own_address(next) or address("files", widest.id, beside=beside))
+    first = _likely_history(stored)
+    beside = ",".join(each.id for each in stored if each is not first) or None
+    return go_to(own_address(next) or address("files", first.id, beside=beside))
 
 
 def upload_form(visit: Visit) -> Form:
@@ -45,11 +46,11 @@ def add_read_options(form: Form) -> None:
     form.add(Text("sheet", hint="Of a workbook: its name, or its number from 1."))
     form.add(Number("header_row", hint="0 if the columns have no names."))
     orders = words(dmy="Day first: 01/02 is 1 February", mdy="Month first: 01/02 is January 2")
-    form.add(Choice("date_order", options=orders, empty=_FOUND))
+    form.add(Choice("date_order", options=orders, empty=FOUND))
     marks = [Option(".", "Point: 1,234.5"), Option(",", "Comma: 1.234,5")]
-    form.add(Choice("decimal", options=marks, empty=_FOUND))
-    form.add(Choice("separator", options=_SEPARATORS, empty=_FOUND))
-    form.add(Choice("escape", options=words(backslash="After a backslash"), empty=_FOUND))
+    form.add(Choice("decimal", options=marks, empty=FOUND))
+    form.add(Choice("separator", options=_SEPARATORS, empty=FOUND))
+    form.add(Choice("escape", options=words(backslash="After a backslash"), empty=FOUND))
     form.add(Text("encoding", hint="Such as cp1250 or shift_jis."))
 
 
@@ -60,12 +61,22 @@ def file_forms(sent: dict[str, Any]) -> list[FileForm]:
 def _store_all(runtime: Runtime, files: list[FileForm]) -> list[Dataset]:
     """All or none, so that the same files can be sent again with an answer."""
     stored: list[Dataset] = []
-    for form in files:
-        try:
-            stored.append(store_upload(runtime, form))
-        except Problem as problem:
-            for each in stored:
-                delete_dataset(runtime, dataset_id=each.id)
-            detail = f"'{form.file.filename}' cannot be read, so nothing was uploaded. "
-            raise Problem(problem.code, detail + problem.detail, status=problem.status) from None
+    with ExitStack() as undo:
+        for form in files:
+            try:
+                stored.append(store_upload(runtime, form))
+            except Problem as problem:
+                problem.detail = (
+                    f"'{form.file.filename}' was refused, so nothing was uploaded. {problem.detail}"
+                )
+                raise
+            undo.callback(delete_dataset, runtime, dataset_id=stored[-1].id)
+        undo.pop_all()
     return stored
+
+
+def _likely_history(stored: list[Dataset]) -> Dataset:
+    """The file to open first. New leads lack some of its columns; a log is narrow."""
+    names = {each.id: {column["name"] for column in each.columns} for each in stored}
+    whole = [each for each in stored if not any(names[each.id] < other for other in names.values())]
+    return max(whole, key=lambda each: len(each.columns) * log1p(each.rows))

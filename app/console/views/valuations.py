@@ -24,15 +24,20 @@ from app.engine.tables.table import Table
 from app.platform.paging import PagingDep
 from app.platform.web.downloads import csv_download
 
-router = APIRouter()
+router = APIRouter(prefix="/console")
 
 _PERIODS = [Option(period, period.title()) for period in get_args(Period)]
 
 
 @router.api_route("/models/{model}/valuation", methods=["GET", "POST"])
 def value_customers(
-    visit: Admin, model: str, after: str | None = None, like: str | None = None
+    visit: Admin,
+    model: str,
+    file: str | None = None,
+    like: str | None = None,
+    after: str | None = None,
 ) -> Response:
+    """It starts from a file, an earlier valuation (`like`) or a stopped job."""
     version = load_version(visit.runtime, model)
     of_a_log = "purchases" in version.model.outputs
     attempt = Attempt(visit.runtime, after, Valuation.kind)
@@ -41,7 +46,7 @@ def value_customers(
     form = Form(visit, "Value your customers", hint=hint, button="Value them", earlier=earlier)
     form.set("model", version.reference)
     label = "Order log" if of_a_log else "Customers"
-    table = add_list(visit, form, version, label, default=version.request.dataset_id)
+    table = add_list(visit, form, version, label, default=file or version.request.dataset_id)
     period = (
         form.add(Choice("period", options=_PERIODS, default="month", required=True)) or "period"
     )

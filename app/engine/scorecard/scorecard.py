@@ -132,6 +132,11 @@ class Scorecard(BaseModel, frozen=True):
         return None
 
     @property
+    def clock_unit(self) -> str | None:
+        """The unit of `clock_column`, which is the time that a probability covers."""
+        return None
+
+    @property
     def sources(self) -> dict[str, Source]:
         return {source.name: source for source in self.columns}
 

@@ -47,6 +47,10 @@ class TenureModel(YesOrNoModel, frozen=True):
         return self.tenure.column
 
     @property
+    def clock_unit(self) -> str:
+        return self.tenure.unit
+
+    @property
     def words(self) -> Words:
         unit = self.tenure.unit
         if self.meaning == "win":
