@@ -12,6 +12,7 @@ from app.console.views import (
     campaigns,
     checking,
     combining,
+    decisions,
     files,
     home,
     jobs,
@@ -33,7 +34,7 @@ from app.platform.web.problems import from_framework, invalid_request
 
 _VIEWS = (
     home, signing_in, uploading, files, combining, training, models, scoring, checking,
-    campaigns, results, valuations, jobs, syncs, keys,
+    campaigns, results, valuations, decisions, jobs, syncs, keys,
 )  # fmt: skip
 _ASSETS = Path(__file__).with_name("assets")
 _ASSET_HEADERS = {"Cache-Control": "no-cache", "X-Content-Type-Options": "nosniff"}

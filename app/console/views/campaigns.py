@@ -1,3 +1,5 @@
+"""The forms that plan a contact list or an offer."""
+
 from fastapi import APIRouter, Response
 
 from app.api.decisions import service as decisions
@@ -7,23 +9,18 @@ from app.api.decisions.tables import Campaign
 from app.api.decisions.valuations import service as valuations
 from app.api.models.registry import load_version
 from app.api.models.stored import LoadedVersion
-from app.api.report_links import LinksDep
-from app.api.reports.pages import in_turn
-from app.api.reports.service import campaign_report
 from app.console.addresses import address
 from app.console.forms import choices
 from app.console.forms.conditions import add_conditions_section
 from app.console.forms.fields import Choice, Number, Option, Percent, Text, Ticks
 from app.console.forms.form import Form, Link
 from app.console.forms.lists import add_list
-from app.console.pages import form_page, page, report_page, see
-from app.console.visit import Admin, Viewer, Visit
-from app.console.work import Attempt, form_of
+from app.console.pages import form_page, see
+from app.console.visit import Admin, Visit
+from app.console.work import Attempt
 from app.engine.decisions.campaigns.eligibility import opt_out_columns
 from app.engine.families.equation_model import VALUE_IF_WON
 from app.engine.tables.table import Table
-from app.platform.paging import PagingDep
-from app.platform.web.downloads import csv_download
 
 router = APIRouter(prefix="/console")
 
@@ -100,48 +97,6 @@ def plan_an_offer(
     _add_limits(form, table, version)
     form.add(Number("retention.periods", unit=f"{valuation.assumptions.period}s"))
     return _start(visit, form, attempt, version)
-
-
-@router.get("/campaigns")
-def list_campaigns(visit: Viewer, paging: PagingDep) -> Response:
-    found, cursor = decisions.list_page(visit.runtime, Campaign, paging=paging, model=None)
-    return page(visit, "list", kind="campaigns", title="Campaigns", items=found, cursor=cursor)
-
-
-@router.get("/campaigns/{campaign_id}")
-async def show_campaign(visit: Viewer, links: LinksDep, campaign_id: str) -> Response:
-    def draw() -> Response:
-        stored = decisions.get(visit.runtime, Campaign, campaign_id)
-        answer = links.add(service.as_answer(stored))
-        if answer.status != "ready":
-            return see("jobs", answer.job_id)
-        report = campaign_report(visit.runtime, campaign_id=campaign_id)
-        return report_page(
-            visit, "campaign_page", report, answer=answer, variation=form_of(stored, like=stored.id)
-        )
-
-    return await in_turn(draw)
-
-
-@router.get("/campaigns/{campaign_id}/contacts")
-def download_contacts(visit: Viewer, campaign_id: str) -> Response:
-    return csv_download(service.contact_list(visit.runtime, campaign_id), "contacts")
-
-
-@router.get("/campaigns/{campaign_id}/holdout")
-def download_control_group(visit: Viewer, campaign_id: str) -> Response:
-    return csv_download(service.holdout_list(visit.runtime, campaign_id), "holdout")
-
-
-@router.get("/campaigns/{campaign_id}/skipped")
-def download_skipped(visit: Viewer, campaign_id: str) -> Response:
-    return csv_download(service.skipped_list(visit.runtime, campaign_id), "skipped")
-
-
-@router.post("/campaigns/{campaign_id}/delete")
-def delete_campaign(visit: Admin, campaign_id: str) -> Response:
-    decisions.delete(visit.runtime, Campaign, decision_id=campaign_id)
-    return see("campaigns")
 
 
 def _waiting_leads(visit: Visit, version: LoadedVersion) -> str:

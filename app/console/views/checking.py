@@ -1,3 +1,5 @@
+"""Judging a version, or two, on newer leads."""
+
 from fastapi import APIRouter, Response
 
 from app.api.models.checking import service

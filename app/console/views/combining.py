@@ -1,3 +1,5 @@
+"""The forms that combine exports, and that do so again with newer ones."""
+
 from typing import Any
 
 from fastapi import APIRouter, Response

@@ -23,7 +23,7 @@ _NEWEST_MODELS = Paging(limit=10)
 @router.get("")
 def list_files(visit: Viewer, paging: PagingDep) -> Response:
     found, cursor = service.list_datasets(visit.runtime, paging=paging)
-    return page(visit, "list", kind="files", title="Files", items=found, cursor=cursor)
+    return page(visit, "list", kind="files", items=found, cursor=cursor)
 
 
 @router.get("/{dataset_id}")

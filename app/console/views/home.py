@@ -1,3 +1,5 @@
+"""What exists, what is running and what to do next."""
+
 from contextlib import suppress
 from typing import NamedTuple
 

@@ -1,3 +1,5 @@
+"""A model's page and its versions."""
+
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
@@ -27,7 +29,7 @@ _LATEST_CHECKS = Paging(limit=24)
 @router.get("")
 def list_models(visit: Viewer, paging: PagingDep) -> Response:
     found, cursor = service.list_models(visit.runtime, paging=paging, newest_first=True)
-    return page(visit, "list", kind="models", title="Models", items=found, cursor=cursor)
+    return page(visit, "list", kind="models", items=found, cursor=cursor)
 
 
 @router.get("/{model}")

@@ -1,3 +1,5 @@
+"""The form that gives a campaign its outcomes."""
+
 from fastapi import APIRouter, Response
 
 from app.api.decisions.campaigns import service as campaigns

@@ -1,3 +1,5 @@
+"""Scores for a lead or a file, and the model's exports."""
+
 from typing import get_args
 
 from fastapi import APIRouter, Response

@@ -1,3 +1,5 @@
+"""The form that trains a model. `questions` has the fields that differ by question."""
+
 import re
 from itertools import count
 from pathlib import PurePath

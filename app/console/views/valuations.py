@@ -1,3 +1,5 @@
+"""The form that values customers."""
+
 from typing import get_args
 
 from fastapi import APIRouter, Response
@@ -8,21 +10,16 @@ from app.api.decisions.valuations import service
 from app.api.decisions.valuations.schemas import ValuationRequest
 from app.api.models.registry import load_version
 from app.api.models.stored import LoadedVersion
-from app.api.report_links import LinksDep
-from app.api.reports.pages import in_turn
-from app.api.reports.service import valuation_report
 from app.console.forms import choices
 from app.console.forms.conditions import add_conditions_section
 from app.console.forms.fields import Choice, Date, Number, Option, Percent, Text
 from app.console.forms.form import Form
 from app.console.forms.lists import add_list
-from app.console.pages import form_page, page, report_page, see
-from app.console.visit import Admin, Viewer
-from app.console.work import Attempt, form_of
+from app.console.pages import form_page, see
+from app.console.visit import Admin
+from app.console.work import Attempt
 from app.engine.money.lifetime import Period
 from app.engine.tables.table import Table
-from app.platform.paging import PagingDep
-from app.platform.web.downloads import csv_download
 
 router = APIRouter(prefix="/console")
 
@@ -92,40 +89,3 @@ def _add_revenue(form: Form, version: LoadedVersion, table: Table | None, period
             f"Within how many {period}s did those with a yes in '{version.request.target}' leave?"
         )
         form.add(Number("churn_window", unit=f"{period}s", hint=hint, required=True))
-
-
-@router.get("/valuations")
-def list_valuations(visit: Viewer, paging: PagingDep) -> Response:
-    found, cursor = decisions.list_page(visit.runtime, Valuation, paging=paging, model=None)
-    return page(visit, "list", kind="valuations", title="Valuations", items=found, cursor=cursor)
-
-
-@router.get("/valuations/{valuation_id}")
-async def show_valuation(visit: Viewer, links: LinksDep, valuation_id: str) -> Response:
-    def draw() -> Response:
-        stored = decisions.get(visit.runtime, Valuation, valuation_id)
-        answer = links.add(service.as_answer(stored))
-        if answer.status != "ready":
-            return see("jobs", answer.job_id)
-        report = valuation_report(visit.runtime, valuation_id=valuation_id)
-        return report_page(
-            visit,
-            "valuation_page",
-            report,
-            answer=answer,
-            variation=form_of(stored, like=stored.id),
-        )
-
-    return await in_turn(draw)
-
-
-@router.get("/valuations/{valuation_id}/customers")
-def download_customers(visit: Viewer, valuation_id: str) -> Response:
-    valuation = decisions.get(visit.runtime, Valuation, valuation_id)
-    return csv_download(decisions.rows_as_csv(visit.runtime, valuation), "customers")
-
-
-@router.post("/valuations/{valuation_id}/delete")
-def delete_valuation(visit: Admin, valuation_id: str) -> Response:
-    decisions.delete(visit.runtime, Valuation, decision_id=valuation_id)
-    return see("valuations")

@@ -6,14 +6,14 @@ from datetime import date, timedelta
 import numpy as np
 
 from app.engine.stats.arrays import Floats
+from app.engine.tables.calendar_text import SECONDS_A_DAY
 from app.engine.tables.table import Table
 
 _EPOCH = date(1970, 1, 1)
-_SECONDS_A_DAY = 86_400
 
 
 def today() -> float:
-    return time.time() // _SECONDS_A_DAY
+    return time.time() // SECONDS_A_DAY
 
 
 def day_number(day: date) -> float:

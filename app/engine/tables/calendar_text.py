@@ -38,7 +38,7 @@ _TIME = re.compile(
 _SERIAL = re.compile(r"[0-9]{5,13}(?:\.[0-9]+)?")
 _EPOCH = datetime(1970, 1, 1)
 _EXCEL_1970 = 25_569
-_SECONDS_A_DAY = 86_400
+SECONDS_A_DAY = 86_400
 
 
 class AmbiguousDateError(ValueError):
@@ -142,7 +142,7 @@ def read_time(text: str) -> float:
     if parts[5]:
         offset = int(parts[6]) * 60 + int(parts[7] or 0)
         minutes += -offset if parts[5] == "+" else offset
-    return (minutes * 60 + float(parts[3] or 0)) / _SECONDS_A_DAY
+    return (minutes * 60 + float(parts[3] or 0)) / SECONDS_A_DAY
 
 
 def read_serial(text: str) -> float | None:
@@ -156,14 +156,14 @@ def read_serial(text: str) -> float | None:
         return _days(text[:4], int(text[4:6]), int(text[6:8]))
     for per_second in (1, 1000):
         if 3e8 <= number / per_second < 4.2e9:
-            days, rest = divmod(number, _SECONDS_A_DAY * per_second)
-            return days + rest / per_second / _SECONDS_A_DAY
+            days, rest = divmod(number, SECONDS_A_DAY * per_second)
+            return days + rest / per_second / SECONDS_A_DAY
     return None
 
 
 def iso_date(days: float) -> str:
     """The inverse of reading a date, to the second."""
-    seconds = round(days * _SECONDS_A_DAY)
+    seconds = round(days * SECONDS_A_DAY)
     try:
         moment = _EPOCH + timedelta(seconds=seconds)
     except OverflowError:  # "Never" is often written as the first or last day, in some zone.

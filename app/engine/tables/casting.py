@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from app.engine.stats.arrays import Floats, Integers
 from app.engine.tables.calendar_text import (
     DAY_THEN_TIME,
+    SECONDS_A_DAY,
     SIGNS_OF_A_TIME,
     order_shown,
     read_day,
@@ -44,7 +45,6 @@ _ISO_MOMENT = (
     r"^[12][0-9]{3}-[0-9]{2}-[0-9]{2}[T ](?:[01][0-9]|2[0-3]):[0-5][0-9]"
     r"(?::[0-5][0-9](?:\.[0-9]+)?)?Z?$"
 )
-_SECONDS_A_DAY = 86_400
 _NEEDS_FOLDING = r"[^ -~]|^ | $|  |^$|^-?[0-9]+[.,][0-9]+$"
 
 
@@ -115,8 +115,8 @@ def _iso_seconds(text: pl.Series) -> Floats:
     usual = (cell.str.len_bytes() == len(first)) & ~cell.str.ends_with("60")
     query = text.to_frame().lazy().select(pl.when(usual).then(seconds).cast(pl.Float64))
     total = query.collect().to_series().to_numpy()
-    days = np.floor(total / _SECONDS_A_DAY)
-    moments: Floats = days + (total - days * _SECONDS_A_DAY) / _SECONDS_A_DAY
+    days = np.floor(total / SECONDS_A_DAY)
+    moments: Floats = days + (total - days * SECONDS_A_DAY) / SECONDS_A_DAY
     return moments
 
 
@@ -137,7 +137,7 @@ def _iso_moments(text: pl.Series) -> Floats:
         )
     )
     valid, day, seconds = (each.to_numpy() for each in parts.collect().get_columns())
-    return np.where(valid, day + seconds / _SECONDS_A_DAY, np.nan)
+    return np.where(valid, day + seconds / SECONDS_A_DAY, np.nan)
 
 
 def _written_dates(text: pl.Series, order: str | None) -> Floats:

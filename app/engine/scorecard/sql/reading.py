@@ -12,12 +12,12 @@ from app.engine.scorecard.scorecard import Scorecard
 from app.engine.scorecard.sql.expressions import Dialect, Expressions, Sql
 from app.engine.scorecard.sql.keys import Keys
 from app.engine.scorecard.sql.steps import Steps
+from app.engine.tables.calendar_text import SECONDS_A_DAY
 from app.engine.tables.values import BLANK_MARKS, BOOLEANS
 
 YES_WORDS = [word for word, flag in BOOLEANS.items() if flag]
 NO_WORDS = [word for word, flag in BOOLEANS.items() if not flag]
 
-_SECONDS_A_DAY = 86_400
 _ISO_DAY = "____-__-__%"
 # A time that names no zone is in UTC, and not in the zone of the session.
 _HAS_ZONE = "moment LIKE '____-__-__%+%' OR moment LIKE '____-__-__%-%'"
@@ -127,7 +127,7 @@ class Reading:
     def _days(self, seconds: str, moment: Sql) -> Sql:
         sql, tree = self._sql, parse_one(seconds, dialect=self._sql.dialect)
         tree = tree.transform(lambda node: moment.copy() if isinstance(node, exp.Column) else node)
-        return sql.call("FLOOR", sql.over(sql.cast(tree, "DOUBLE"), _SECONDS_A_DAY))
+        return sql.call("FLOOR", sql.over(sql.cast(tree, "DOUBLE"), SECONDS_A_DAY))
 
     def _trait(self, column: str, trait: str) -> Sql:
         sql = self._sql
