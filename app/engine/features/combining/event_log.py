@@ -26,7 +26,7 @@ _TIME_BITS = 36
 _EPOCH = 2 ** (_TIME_BITS - 1)
 # Sums of larger amounts could overflow.
 _LARGEST_AMOUNT = 1e100
-# The steps from days to moments stay in a core's cache for so many events.
+# The steps of a pass over the log stay in a core's cache for so many events.
 _CHUNK = 65_536
 
 
@@ -63,11 +63,14 @@ class EventLog:
 
     def seen_by(self, codes: Integers, cut_offs: Integers) -> Mask:
         """The events that are in the past of one of these rows."""
-        leads = self.moments >> _TIME_BITS
-        latest = np.zeros(max(leads.max(initial=0), codes.max()) + 1, np.int64)
+        last_lead = max(self.moments.max(initial=0) >> _TIME_BITS, codes.max())
+        latest = np.zeros(last_lead + 1, np.int64)
         np.maximum.at(latest, codes, moments_of(codes, cut_offs))
-        seen: Mask = self.moments < latest[leads]
-        return seen
+
+        def seen(part: Integers) -> Mask:
+            return np.less(part, latest.take(part >> _TIME_BITS))
+
+        return np.concatenate(in_parallel(seen, _in_chunks(self.moments)))
 
 
 def moments_of(codes: Integers, seconds: Integers) -> Integers:
@@ -83,8 +86,13 @@ def seconds_at(moments: Integers) -> Integers:
 
 def read_log(table: Table, options: Events, leads: Leads) -> EventLog:
     time_column = table.column(options.time_column or "").name
-    selection = RowSelection(table, options.where)
-    codes, parsed, types = _read_together(table, options, leads)
+    selection, priced_by = RowSelection(table, options.where), options.amount_column
+    parsed, codes, numbers, types = _side_by_side(
+        lambda: read_days(table, time_column, "time_column"),
+        lambda: leads.find(table, options.id_column, "log"),
+        lambda: table.numbers(priced_by) if priced_by else None,
+        lambda: table.levels(options.type_column) if options.type_column else None,
+    )
     selection.require(parsed, time_column, "time")
     known = selection.used
     selection.leave_out(codes == UNMATCHED, "no_lead", "their id is blank or no lead's")
@@ -100,34 +108,26 @@ def read_log(table: Table, options: Events, leads: Leads) -> EventLog:
     def place(part: Integers) -> Integers:
         return moments_of(codes[part], happened_at(parsed.values[part]))
 
-    moments = np.concatenate(in_parallel(place, np.array_split(rows, 1 + len(rows) // _CHUNK)))
-    return EventLog(
-        moments,
-        types and Levels(types.codes[rows], types.keys, types.labels),
-        _read_amounts(selection, options.amount_column, notes)[rows]
-        if options.amount_column
-        else None,
-        coverage_of(parsed.values),
-        float(selection.used.sum() / known.sum()),
-        notes,
+    moments, amounts, types, coverage = _side_by_side(
+        lambda: np.concatenate(list(map(place, _in_chunks(rows)))),
+        lambda: _amounts(selection, priced_by, numbers, notes)[rows] if priced_by else None,
+        lambda: types and Levels(types.codes[rows], types.keys, types.labels),
+        lambda: coverage_of(parsed.values),
     )
+    return EventLog(moments, types, amounts, coverage, float(len(rows) / known.sum()), notes)
 
 
-def _read_together(
-    table: Table, options: Events, leads: Leads
-) -> tuple[Integers, Parsed, Levels | None]:
-    jobs: list[Callable[[], Any]] = [
-        lambda: read_days(table, options.time_column or "", "time_column"),
-        lambda: leads.find(table, options.id_column, "log"),
-        lambda: table.levels(options.type_column) if options.type_column else None,
-    ]
-    parsed, codes, types = in_parallel(lambda job: job(), jobs)
-    return codes, parsed, types
+def _side_by_side(*jobs: Callable[[], Any]) -> list[Any]:
+    """The longest first, so that the cores finish together."""
+    return in_parallel(lambda job: job(), jobs)
 
 
-def _read_amounts(selection: RowSelection, name: str, notes: list[Note]) -> Floats:
+def _in_chunks(events: Integers) -> list[Integers]:
+    return np.array_split(events, 1 + len(events) // _CHUNK)
+
+
+def _amounts(selection: RowSelection, name: str, parsed: Parsed, notes: list[Note]) -> Floats:
     table = selection.table
-    parsed = table.numbers(name)
     if np.count_nonzero(~np.isnan(parsed.values)) < len(parsed.unreadable):
         detail = f"`amount_column` needs numbers, but most of '{name}' is other text."
         raise Problem("not_a_number_column", detail, column=name)
