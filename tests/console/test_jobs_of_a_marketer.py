@@ -267,7 +267,7 @@ def test_scores_and_versions_month_after_month(person):
     person.click("Compare two versions")
     person.choose("Leads with outcomes that neither has learnt from", "closed.csv")
     person.click("Compare")
-    person.inspects("version 2 predicted clearly better")
+    person.inspects("Version 2 predicted clearly better")
     person.click("Make version 2 live")
     person.sees("Version 2 is live")
     person.click("Check it on newer leads")

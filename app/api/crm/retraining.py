@@ -131,9 +131,8 @@ def _verdict(found: Duel, live: LoadedVersion) -> Retraining:
     is_better = bool(found.gain.low > 0)
     return Retraining(
         promoted=is_better,
-        message=f"On {found.rows:,} leads that neither had seen, the new model "
-        + ("beat" if is_better else "was not clearly better than")
-        + f" version {live.version}.",
+        message=f"The new model {'beat' if is_better else 'was not clearly better than'} "
+        f"version {live.version}, on {found.rows:,} leads that neither had seen.",
         compared_on=found.rows,
         live_log_loss=found.losses[0],
         new_log_loss=found.losses[1],

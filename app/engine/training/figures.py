@@ -156,9 +156,9 @@ class Validation(BaseModel):
     def add_profit(self, profit: Interval) -> None:
         self.expected_profit_per_lead, self.expected_profit_low, self.expected_profit_high = profit
         self.verdict += (
-            f" Targeting should earn {profit.value:,.2f} for each lead on the list "
-            f"({profit.low:,.2f} to {profit.high:,.2f})"
-            + ("." if profit.low > 0 else ", which is not reliably a profit.")
+            f" At your costs, targeting {'should' if profit.low > 0 else 'is not shown to'} pay: "
+            f"the estimated profit is {profit.value:,.2f} for each lead on the list, contacted or "
+            f"not (likely range {profit.low:,.2f} to {profit.high:,.2f})."
         )
 
     @property

@@ -73,6 +73,7 @@ def test_a_campaign_on_a_test_is_measured_and_teaches_the_next_model(client):
     assert results["ids"]["unknown"] == len(new) - len(contacted) - len(withheld)
     assert ok(client.get(f"/v1/campaigns/{campaign['id']}"))["results"] == results
     assert results["verdict"] in page(client, campaign).text
+    assert results["verdict"].startswith("The campaign paid.") == (effect["added_profit_low"] > 0)
 
     request = {"name": unique_name(), **results["training"], "fit": "plain"}
     learnt = ok(client.post("/v1/models?wait=120", json=request), 201)

@@ -50,7 +50,7 @@ def test_the_address_overrides_the_economics_of_training(client):
     assert stored in report_of(client, model).headline
     dear = report_of(client, model, contact_cost=5000)
     assert dear.headline == "At these costs, no lead is worth contacting."
-    assert f"earn {stored}" not in dear.text
+    assert f"profit is {stored}" not in dear.text
 
 
 @pytest.mark.parametrize(

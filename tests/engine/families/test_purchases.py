@@ -134,7 +134,7 @@ def test_the_backtest_is_a_model_of_the_earlier_log_judged_on_the_rest(past, tab
     for parts in (test.over_time, test.deciles):
         for name in ("predicted_purchases", "actual_purchases", "predicted_revenue"):
             assert sum(getattr(each, name) for each in parts) == pytest.approx(getattr(test, name))
-    assert test.rmse < test.last_period.rmse and "better than repeating" in test.verdict
+    assert test.rmse < test.last_period.rmse and "better than assuming" in test.verdict
     assert "season_unknown" in notes(trained)
 
 

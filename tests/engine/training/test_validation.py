@@ -23,7 +23,7 @@ def test_noise_earns_neither_an_auc_nor_a_profit(tuning):
     found = [fit(noise(seed), **request).figures.validation for seed in range(10)]
     assert np.mean([each.auc for each in found]) == pytest.approx(0.5, abs=0.04)
     assert sum(each.expected_profit_low > 0 for each in found) <= 1
-    assert sum("Do not spend on it" in each.verdict for each in found) >= 9
+    assert sum(each.verdict.startswith("Do not spend") for each in found) >= 9
 
 
 @pytest.mark.parametrize(("times", "ids"), [(2, None), (2, 200), (2, 400), (8, None)])

@@ -70,7 +70,7 @@ def compare_versions(runtime: Runtime, *, name: str, request: CompareRequest) ->
     better = request.versions[0] if duel.gain.high < 0 else better
     outcome = first.model.outcome_type
     return Comparison(
-        verdict=_verdict(runtime, name, duel, better),
+        verdict=_verdict(runtime, name, duel, better, first.model.words.one),
         better=better,
         compared_on=duel.rows,
         gain=duel.gain.value,
@@ -105,14 +105,14 @@ def _rules(version: LoadedVersion, table: Table, request: EvaluateRequest) -> Tr
     return spec.model_copy(update=rules)
 
 
-def _verdict(runtime: Runtime, name: str, duel: Duel, better: int | None) -> str:
-    on = f"On {duel.rows:,} leads that neither had seen"
+def _verdict(runtime: Runtime, name: str, duel: Duel, better: int | None, one: str) -> str:
+    on = f"on {duel.rows:,} {one}s that neither had seen"
     if better is None:
-        return f"{on}, neither version was clearly better. The gap could be chance."
+        return f"Neither version is clearly better: {on}, the gap between them could be chance."
     with runtime.database.read() as session:
         is_live = find_version(session, name).version == better
     advice = "It is the live one." if is_live else how_to_promote(name, better)
-    return f"{on}, version {better} predicted clearly better. {advice}"
+    return f"Version {better} predicted clearly better, {on}. {advice}"
 
 
 def _fields(row: EvaluationRow) -> dict[str, object]:

@@ -16,6 +16,7 @@ from app.engine.decisions.campaigns.results_figures import (
     ResultFigures,
 )
 from app.engine.decisions.campaigns.terms import Offer
+from app.engine.explaining.numbers import money, percent
 from app.engine.money.economics import Economics
 from app.engine.stats.arrays import Floats, Mask
 from app.engine.stats.measures import Z95, Interval
@@ -104,11 +105,11 @@ def measure(ledger: Ledger, wins: Floats, ids: Matching, *, of_churn: bool) -> R
     ledger, wins = ledger.take(known), wins[known]
     whole = _compare(ledger, wins)
     effect = None if ledger.contacted.all() else _effect(ledger, wins, of_churn=of_churn)
+    people = "customers" if ledger.wins_back or of_churn else "leads"
+    won = "bought" if ledger.wins_back else "stayed" if of_churn else "were won"
     return ResultFigures(
         **dict(whole),
-        verdict=_verdict(
-            whole, effect, "bought" if ledger.wins_back else "stayed" if of_churn else "won"
-        ),
+        verdict=_verdict(whole, effect, people, won),
         effect=effect,
         bands=_bands(ledger, wins),
         ids=ids,
@@ -187,28 +188,29 @@ def _effect(ledger: Ledger, wins: Floats, *, of_churn: bool) -> MeasuredEffect:
     )
 
 
-def _verdict(whole: Comparison, effect: MeasuredEffect | None, won: str) -> str:
-    verdict = (
-        f"Of {whole.leads:,} contacted, {whole.conversions:,} {won}, against "
-        f"{whole.promised_conversions:,.1f} expected. "
+def _verdict(whole: Comparison, effect: MeasuredEffect | None, people: str, won: str) -> str:
+    count = (
+        f"Of the {whole.leads:,} {people} contacted, {whole.conversions:,} {won}, against "
+        f"{whole.promised_conversions:,.1f} expected."
     )
+    promised = f"{money(whole.promised_profit)} promised"
     if effect is None:
         if whole.earned_profit is not None:
-            earned, promised = whole.earned_profit, whole.promised_profit
-            verdict += f"That earned {earned:,.2f}, where {promised:,.2f} was promised. "
-        return verdict + "With no control group, nothing shows what the contact itself added."
+            count += f" That is a profit of {money(whole.earned_profit)}, against {promised}."
+        return f"{count} With no control group, nothing shows what the contact itself added."
     if effect.added_profit_low > 0:
-        judgement = "The campaign paid."
+        conclusion = "The campaign paid."
     elif effect.added_profit_high < 0:
-        judgement = "The campaign lost money."
+        conclusion = "The campaign lost money."
     else:
-        judgement = "The test does not settle whether the campaign paid."
-    return verdict + (
-        f"Beside the control group, the contact added {100 * effect.effect:.1f} points "
-        f"({100 * effect.low:.1f} to {100 * effect.high:.1f}) and a profit of "
-        f"{effect.added_profit:,.2f} ({effect.added_profit_low:,.2f} to "
-        f"{effect.added_profit_high:,.2f}), where {whole.promised_profit:,.2f} was promised. "
-        f"{judgement}"
+        conclusion = "The results do not settle whether the campaign paid."
+    return (
+        f"{conclusion} {count} That is {percent(whole.conversions / whole.leads)} of them. In the "
+        f"control group it was {percent(whole.control_conversions / whole.control_leads)}, so the "
+        f"contact added {100 * effect.effect:.1f} percentage points (likely range "
+        f"{100 * effect.low:.1f} to {100 * effect.high:.1f}). After costs, it added a profit of "
+        f"{money(effect.added_profit)} (likely range {money(effect.added_profit_low)} to "
+        f"{money(effect.added_profit_high)}), against {promised}."
     )
 
 

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy import special
 
+from app.engine.explaining.numbers import number, percent
 from app.engine.families.amount.leakage import buyers, restates
 from app.engine.money.economics import Economics
 from app.engine.stats import measures
@@ -111,12 +112,13 @@ class Amounts(OutcomeType):
         validation.r2 = 1 - validation.rmse**2 / variance if variance else None
         if measures.mean_with_interval(departures - errors**2, held_out).low <= 0:
             validation.verdict = (
-                "On rows it had not seen, the model did no better than the average."
+                "The model did not reliably beat guessing the average, on rows it had not seen."
             )
         else:
             validation.verdict = (
-                f"On rows it had not seen, the model predicted {validation.r2:.0%} of the "
-                f"variation, and was off by {validation.mae:,.4g} on average."
+                "The model beats guessing the average: on rows it had not seen, it explained "
+                f"{percent(validation.r2)} of the variation, and a prediction was off by "
+                f"{number(validation.mae)} on average."
             )
 
 

@@ -156,32 +156,35 @@ def _rmse(predicted: Floats, actual: Floats) -> float:
 
 
 def _how_far(error: float | None) -> str:
-    return "" if error is None else f" ({percent(abs(error))} too {'high' if error > 0 else 'low'})"
+    if error is None:
+        return ""
+    return f", so the forecast was {percent(abs(error))} too {'high' if error > 0 else 'low'}"
 
 
 def _verdict(found: Backtest) -> str:
+    if miss(found) <= _CLOSE:
+        conclusion = "came close"
+    elif miss(found) <= FAR_OFF:
+        conclusion = "was somewhat off, so take its totals as rough"
+    else:
+        conclusion = "was far off, so plan with a valuation's range and not with its total"
     verdict = (
-        f"Fitted on the log up to {found.cut_off}, the model forecast "
-        f"{number(round(found.predicted_purchases))} purchases by {found.end}, and "
-        f"{number(found.actual_purchases)} came{_how_far(found.purchases_error)}. "
+        f"In a test on the end of the log, the model's forecast {conclusion}. Knowing only the "
+        f"orders up to {found.cut_off}, it expected {number(round(found.predicted_purchases))} "
+        f"purchases by {found.end}. There were {number(found.actual_purchases)}"
+        f"{_how_far(found.purchases_error)}. "
     )
     if found.actual_revenue is not None:
         verdict += (
-            f"It forecast a revenue of {money(found.predicted_revenue)}, and "
-            f"{money(found.actual_revenue)} came{_how_far(found.revenue_error)}. "
+            f"It expected {money(found.predicted_revenue)} in revenue. Customers spent "
+            f"{money(found.actual_revenue)}{_how_far(found.revenue_error)}. "
         )
-    if miss(found) <= _CLOSE:
-        verdict += "That is close. "
-    elif miss(found) <= FAR_OFF:
-        verdict += "Take its totals as rough. "
-    else:
-        verdict += "That is far off, so plan with a valuation's range and not with its total. "
     ours, theirs = found.rmse, found.last_period.rmse
     if abs(ours - theirs) <= _LEVEL * theirs:
-        comparison = "about as good as"
+        comparison = "about as well as"
     else:
         comparison = "better than" if ours < theirs else "worse than"
     return verdict + (
-        f"For a single customer it is {comparison} repeating the last period: off by {ours:.2f} "
-        f"purchases, against {theirs:.2f}."
+        f"For a single customer it does {comparison} assuming that they keep buying as before: it "
+        f"is typically off by {ours:.2f} purchases, against {theirs:.2f}."
     )

@@ -38,8 +38,9 @@ def compare_objectives(validated: Validated, notes: list[Note]) -> ObjectiveComp
     )
     verdict = "beats" if difference.low > 0 else "is not shown to beat"
     message = (
-        f"Training for profit {'loses to' if difference.high < 0 else verdict} the likelihood fit: "
-        f"{comparison.profit:,.2f} against {comparison.likelihood:,.2f} for each held-out lead."
+        f"Training for profit {'loses to' if difference.high < 0 else verdict} the ordinary fit: "
+        f"on leads that neither had seen, it earned {comparison.profit:,.2f} a lead, against "
+        f"{comparison.likelihood:,.2f}."
     )
     notes.append(Note(code="objective_compared", message=message))
     return comparison

@@ -96,10 +96,6 @@ class TenureFamily(Family[TenureOptions]):
             message = f"Many leave at a renewal, every {renewal.cycle:g} {tenure.unit}s."
             history.find("renewals", message, column)
         validated = training.fit(model, own_terms=baseline, expand=periods.expand)
-        assert validated.figures.validation is not None
-        validated.figures.validation.verdict += (
-            f" A row here is one {model.tenure.unit} of a customer."
-        )
         return finished(training, model, validated)
 
 

@@ -12,6 +12,7 @@ from app.engine.families.family import Output
 from app.engine.families.tenure.periods import Periods
 from app.engine.families.tenure.records import DAYS_A_UNIT, Tenure, read_tenure
 from app.engine.families.yes_or_no.model import YesOrNoModel, points
+from app.engine.families.yes_or_no.outcome_type import YesOrNo
 from app.engine.families.yes_or_no.report import probability_report
 from app.engine.features.calendar import calendar_day, day_number, export_day
 from app.engine.money.lifetime import PER_YEAR, Period
@@ -43,6 +44,10 @@ class TenureModel(YesOrNoModel, frozen=True):
         return "a risk per period of tenure" if self.outputs else "how soon a win comes"
 
     @property
+    def outcome_type(self) -> YesOrNo:
+        return replace(super().outcome_type, period=self.tenure.unit)
+
+    @property
     def clock_column(self) -> str:
         return self.tenure.column
 
@@ -72,7 +77,7 @@ class TenureModel(YesOrNoModel, frozen=True):
         return RiskByTenure(self, period)
 
     def report(self, evidence: Evidence) -> ModelReport:
-        report = probability_report(self, self.words, evidence, "departures")
+        report = probability_report(self, self.words, evidence, self.meaning)
         report.coefficients = self._without_baseline(evidence.figures.coefficients)
         report.about_validation = (
             f"A customer counts once for each {self.tenure.unit} in which they could have left."

@@ -53,8 +53,8 @@ def _headline(uplift: UpliftValidation, people: str) -> str:
     if uplift.area_low > 0:
         return f"Some {people} gain more from a contact than others, and the model finds them."
     if best.low > 0:
-        return "The treatment works, but targeting does no better than treating everybody."
-    return "No treatment is shown to work, and targeting does no better than treating nobody."
+        return "The treatment works, but choosing whom to treat does no better than treating all."
+    return "No treatment is shown to work, even when the model chooses who gets it."
 
 
 def _key_figures(uplift: UpliftValidation, evidence: Evidence) -> list[KeyFigure]:

@@ -27,11 +27,14 @@ class TestedOutcome(YesOrNo):
     ) -> None:
         super().judge(validation, held_out, ranked, None)
         if not HeldOutTest.is_complete(held_out):
-            validation.verdict += " Some arms have no rows here, so the uplift was not judged."
+            validation.verdict += (
+                " What a treatment adds was not judged, since some of the test's groups have no "
+                "rows here."
+            )
             return
         test = HeldOutTest(held_out, self.treatments.direction)
         validation.uplift = uplift = _figures(test, self.treatments)
-        validation.verdict = _verdict(uplift, self.treatments.word_for_wins)
+        validation.verdict = _verdict(uplift, self.treatments)
         if economics:
             predicted, measured = test.under_best_arms()
             stake, cost = economics.stake_of(economics.contribution), economics.contact_cost
@@ -71,31 +74,39 @@ def best_effect(uplift: UpliftValidation) -> AverageEffect:
     return max(uplift.effects, key=lambda each: each.effect)
 
 
-def _verdict(uplift: UpliftValidation, wins: str) -> str:
-    best = best_effect(uplift)
-    which = f"The best arm, '{best.treatment}'," if uplift.effects[1:] else f"'{best.treatment}'"
-    sentences = [
-        f"{which} adds {_PER * best.effect:,.1f} {wins} for every 1,000 leads on average "
-        f"({_PER * best.low:,.1f} to {_PER * best.high:,.1f})."
-    ]
-    area = f"area {uplift.area:.1f}, from {uplift.area_low:.1f} to {uplift.area_high:.1f}"
+def _verdict(uplift: UpliftValidation, treatments: Treatments) -> str:
+    best, people = best_effect(uplift), "leads" if treatments.direction > 0 else "customers"
+    unit = f"{treatments.word_for_wins} for every 1,000 {people}"
     simple = "everybody" if best.low > 0 else "nobody" if best.high < 0 else "everybody or nobody"
-    if uplift.area_low > 0:
-        sentences.append(
-            f"On unseen rows the model found those for whom it adds most ({area}; ranking by the "
-            f"chance of the outcome gives {uplift.area_by_chance_of_a_win:.1f})."
-        )
-    else:
-        sentences.append(
-            f"The model did not rank unseen rows reliably better than chance ({area})."
-        )
     if uplift.gain_low > 0:
-        sentences.append(
-            f"Giving each lead its best arm, or none, adds {uplift.gain:,.1f} more than treating "
-            f"{'everybody alike' if best.effect > 0 else 'nobody'}."
+        conclusion = (
+            f"Letting the model choose who gets what adds {uplift.gain:,.1f} {unit}, compared with "
+            f"treating {'everybody alike' if best.effect > 0 else 'nobody'}."
         )
     elif uplift.area_low > 0:
-        sentences.append(f"If contacts are free, targeting does no better than treating {simple}.")
+        conclusion = (
+            f"The model finds the {people} whom a treatment helps most, but if contacts are free, "
+            f"that does no better than treating {simple}."
+        )
     else:
-        sentences.append(f"Targeting does no better than treating {simple}.")
-    return " ".join(sentences)
+        conclusion = f"Letting the model choose does no better than treating {simple}."
+    if uplift.area_low > 0:
+        half, whole = uplift.curve[len(uplift.curve) // 2].added, uplift.curve[-1].added
+        ranking = (
+            f"On {people} the model had not seen, giving its choice of treatment to the half it "
+            f"ranked highest added {half:,.1f} for every 1,000 on the list, against "
+            f"{whole / 2:,.1f} for a random half."
+        )
+    else:
+        ranking = (
+            f"On {people} it had not seen, the model was not reliably better than chance at "
+            "finding those whom a treatment helps most."
+        )
+    which = f"'{best.treatment}'"
+    if uplift.effects[1:]:
+        which = f"the best single treatment, {which},"
+    average = (
+        f"Given to everybody, {which} adds {_PER * best.effect:,.1f} {unit} "
+        f"(likely range {_PER * best.low:,.1f} to {_PER * best.high:,.1f})."
+    )
+    return f"{conclusion} {average} {ranking}"

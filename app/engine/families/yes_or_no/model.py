@@ -120,8 +120,7 @@ class YesOrNoModel(EquationModel, frozen=True):
         return LevelRisk(self, window)
 
     def report(self, evidence: Evidence) -> ModelReport:
-        cases = f"cases of {self.words.outcome}" if self.meaning == "win" else "departures"
-        return probability_report(self, self.words, evidence, cases)
+        return probability_report(self, self.words, evidence, self.meaning)
 
 
 @dataclass(frozen=True)

@@ -34,6 +34,8 @@ _SHORTFALL_OF_FOLDS = 0.25
 @dataclass(frozen=True)
 class YesOrNo(OutcomeType):
     meaning: Meaning = "win"
+    # The unit of time that a row stands for, in a model of tenure.
+    period: str | None = None
 
     def events(self, outcomes: Floats, counts: Floats) -> float:
         wins = float(counts @ outcomes)
@@ -95,5 +97,7 @@ class YesOrNo(OutcomeType):
         self, validation: Validation, held_out: HeldOut, ranked: Ranked, economics: Economics | None
     ) -> None:
         judge_probabilities(validation, held_out, ranked, self.meaning)
+        if self.period:
+            validation.verdict += f" These figures are for one {self.period} at a time."
         if economics:
             validation.add_profit(expected_profit(held_out, economics))

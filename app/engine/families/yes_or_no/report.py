@@ -12,13 +12,17 @@ from app.engine.explaining.report import (
 from app.engine.explaining.words import Words
 from app.engine.money.profit import Targeting, targeting
 from app.engine.scorecard.scorecard import Scorecard
-from app.engine.training.figures import Validation
+from app.engine.training.figures import Meaning, Validation
+
+_BEST_THREE_DECILES = {
+    "win": "The 30% of {} with the highest scores hold {} of all wins.",
+    "churn": "The 30% of {} most at risk account for {} of all departures.",
+}
 
 
 def probability_report(
-    model: Scorecard, words: Words, evidence: Evidence, cases: str
+    model: Scorecard, words: Words, evidence: Evidence, meaning: Meaning
 ) -> ModelReport:
-    """`cases` are the outcomes, as in "hold 60% of all departures"."""
     validation, held_out, best = evidence.validation, evidence.held_out, None
     charts = [
         performance.gains(validation, words.judged),
@@ -30,7 +34,7 @@ def probability_report(
         charts.insert(0, performance.profit(best))
     return ModelReport(
         words=words,
-        headline=_headline(validation, best, words.judged, cases),
+        headline=_headline(validation, best, words.judged, meaning),
         verdict=validation.verdict,
         key_figures=_key_figures(evidence, best),
         charts=charts,
@@ -41,12 +45,12 @@ def probability_report(
     )
 
 
-def _headline(validation: Validation, best: Targeting | None, people: str, cases: str) -> str:
+def _headline(validation: Validation, best: Targeting | None, people: str, meaning: Meaning) -> str:
     if validation.ranks_by_chance:
         return f"This model does not rank {people} reliably better than chance."
     if best is None:
         gain = percent(validation.deciles[2].cumulative_gain)
-        return f"The top-scored 30% of {people} hold {gain} of all {cases}."
+        return _BEST_THREE_DECILES[meaning].format(people, gain)
     if best.threshold is None:
         return "At these costs, no lead is worth contacting."
     if (validation.expected_profit_low or 0) <= 0:

@@ -1,8 +1,11 @@
 """Held-out probabilities as validation figures and a verdict in words."""
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy import special
 
+from app.engine.explaining.numbers import percent
 from app.engine.stats import measures
 from app.engine.stats.design import Design
 from app.engine.stats.fitting import fit_likelihood
@@ -12,12 +15,26 @@ from app.engine.stats.links import LINKS
 from app.engine.stats.newton import NoMaximumError
 from app.engine.training.figures import Meaning, Validation
 
-# The words for an AUC from each of these values up.
-_STRENGTHS = ((0.85, "very well"), (0.75, "well"), (0.65, "moderately well"), (0.0, "weakly"))
-_BEST_DECILE = {
-    "win": "The outcome came in {:.1%} of its best tenth, against {:.1%} of all.",
-    "churn": "Of its riskiest tenth {:.1%} left, against {:.1%} of all.",
+
+class _Wording(NamedTuple):
+    people: str
+    sought: str
+    ranked_first: str
+    ended: str
+    chances: str
+
+
+_WORDINGS = {
+    "win": _Wording("leads", "that will be won", "scored highest", "were won", "chances"),
+    "churn": _Wording("customers", "who will leave", "rated most at risk", "left", "risks"),
 }
+# The words for an AUC from each of these values up.
+_STRENGTHS = (
+    (0.85, "very good"),
+    (0.75, "good"),
+    (0.65, "moderately good"),
+    (0.0, "weak, though better than chance,"),
+)
 # Fair columns hardly ever give such an AUC.
 _TOO_GOOD = 0.99
 # A mean probability that is off by this share of the rate would change a budget.
@@ -29,6 +46,7 @@ _OVERCONFIDENT_SLOPE = 0.75
 def judge_probabilities(
     validation: Validation, held_out: HeldOut, ranked: measures.Ranked, meaning: Meaning
 ) -> None:
+    people, sought, ranked_first, ended, chances = _WORDINGS[meaning]
     weights, calibration = held_out.weights, validation.calibration
     auc = measures.auc(ranked)
     validation.auc, validation.auc_low, validation.auc_high = auc
@@ -40,27 +58,31 @@ def judge_probabilities(
     )
     if validation.ranks_by_chance:
         sentences = [
-            f"On rows it had not seen, the model did not rank reliably better than chance "
-            f"(AUC {auc.value:.2f}, from {auc.low:.2f} to {auc.high:.2f}). Do not spend on it."
+            f"Do not spend on this model. On {people} it had not seen, it was not reliably better "
+            f"than chance at picking out those {sought} (AUC {auc.value:.2f}, likely range "
+            f"{auc.low:.2f} to {auc.high:.2f}; chance gives 0.50)."
         ]
     else:
         calibration.slope = _calibration_slope(held_out)
         strength = next(words for least, words in _STRENGTHS if auc.value >= least)
-        best = validation.deciles[0]
         sentences = [
-            f"The model ranks {strength} on unseen rows (AUC {auc.value:.2f}). "
-            + _BEST_DECILE[meaning].format(best.actual, calibration.actual)
+            f"The model is {strength} at picking out the {people} {sought} (AUC {auc.value:.2f}). "
+            f"It was tested on {people} it had not seen: of the 10% it {ranked_first}, "
+            f"{percent(validation.deciles[0].actual)} {ended}, "
+            f"against {percent(calibration.actual)} of all."
         ]
     gap = measures.mean_with_interval(held_out.scores - held_out.outcomes, held_out)
     if gap.low * gap.high > 0 and abs(gap.value) > _NOTABLE_GAP * calibration.actual:
         sentences.append(
-            f"Its probabilities ran too {'high' if gap.value > 0 else 'low'}: it expected "
-            f"{calibration.predicted:.1%} and {calibration.actual:.1%} came."
+            f"The {chances} it gave were too {'high' if gap.value > 0 else 'low'}: they averaged "
+            f"{percent(calibration.predicted)}, but {percent(calibration.actual)} {ended}."
         )
     if calibration.slope is not None and calibration.slope < _OVERCONFIDENT_SLOPE:
-        sentences.append("Its highest and lowest probabilities are too sure of themselves.")
+        sentences.append(f"It exaggerates: its high {chances} are too high, its low ones too low.")
     if auc.value >= _TOO_GOOD:
-        sentences.append("So good a result is rare: check that no column was filled in afterwards.")
+        sentences.append(
+            "A result this good is rare: check that no column was filled in after the outcome."
+        )
     validation.verdict = " ".join(sentences)
 
 

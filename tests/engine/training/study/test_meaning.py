@@ -40,7 +40,8 @@ def test_a_model_serves_only_the_use_that_fits_its_meaning():
     wins = fit(leads.assign(won=np.where(leads.won, "Won", "Lost")), positive=["Won"])
     leaving = fit(leads.rename(columns={"won": "flag"}), "flag", meaning="churn")
     assert (wins.figures.meaning, leaving.figures.meaning) == ("win", "churn")
-    assert "riskiest tenth" in leaving.figures.validation.verdict
+    verdict = leaving.figures.validation.verdict
+    assert "customers who will leave" in verdict and "lead" not in verdict and "won" not in verdict
     with pytest.raises(Problem, match="`meaning: churn`"):
         require_churn_risk(wins.model, "wins")
     with pytest.raises(Problem, match="the risk of leaving"):
