@@ -1,6 +1,7 @@
 """The API's names and messages, in the words of the forms."""
 
 import re
+from collections.abc import Mapping
 
 from app.engine.explaining.numbers import counted, number
 from app.engine.tables.table import Column
@@ -59,6 +60,7 @@ LABELS = {
     "new_dataset_id": "Leads waiting for a score",
     "offer_cost": "Cost of the offer",
     "order_value": "Value of a purchase",
+    "outcome": "Outcome",
     "outcome_column": "Outcome",
     "own_key": "The leads' column to match on",
     "period": "Period",
@@ -94,15 +96,24 @@ _SENTENCE_END = re.compile(r"(?<=[.?])\s+(?=[A-Z`'])")
 _FOR_PROGRAMS = re.compile(r'\b(GET|POST|PUT) /v1/|"(like|negative)": ')
 _SAMPLE_CONDITION = re.compile(r': \{"column".*\}')
 _SETTING = re.compile(r"\b(?P<verb>[Ss]end|use) `(?P<name>[a-z_]+): (?P<value>[a-z]+)`")
+_IN_BACKTICKS = re.compile(r"`([a-z_.: ]+)(?:\[\d+\])?`")
+_PHRASES = {
+    "use `kind: linear`": "ask “How much?”",
+    "or to false": "or to “There is none”",
+    ', or "" for a blank': "",
+}
 _EXAMPLES, _LONGEST_EXAMPLE = 3, 30
 
 
-def in_plain_words(message: str) -> str:
+def in_plain_words(message: str, own_labels: Mapping[str, str] | None = None) -> str:
+    """`own_labels` are those of the fields that stand beside the message."""
+    labels = LABELS | dict(own_labels or {})
     sentences = _SENTENCE_END.split(_SAMPLE_CONDITION.sub("", message))
     kept = " ".join(each for each in sentences if not _FOR_PROGRAMS.search(each)) or message
-    kept = kept.replace("use `kind: linear`", "ask “How much?”")
+    for phrase, plain in _PHRASES.items():
+        kept = kept.replace(phrase, plain)
     kept = _SETTING.sub(_as_advice, kept)
-    return re.sub(r"`([a-z_.: ]+)`", lambda name: f"“{LABELS.get(name[1], name[1])}”", kept)
+    return _IN_BACKTICKS.sub(lambda name: f"“{labels.get(name[1], name[1])}”", kept)
 
 
 def _as_advice(setting: re.Match[str]) -> str:

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple, TypeVar
 from pydantic import ValidationError
 from starlette.datastructures import FormData, UploadFile
 
+from app.console.addresses import address
 from app.console.forms.fields import Field, Files, Path, decoded, fingerprint, path_of
 from app.console.visit import Visit
 from app.console.wording import NAMED_FIELD
@@ -23,6 +24,8 @@ from app.platform.web.problems import invalid_request
 
 Body = TypeVar("Body")
 T = TypeVar("T")
+
+_SETTLED_AT_UPLOAD = ("ambiguous_date", "ambiguous_number")
 
 
 class Link(NamedTuple):
@@ -147,6 +150,8 @@ class Form:
             namesakes = [each for each in self.fields if each.api_name == name]
             unanswered = [each for each in namesakes if each.value is None]
             self._asked |= {_stem(each.path) for each in unanswered or namesakes}
+        if problem.code in _SETTLED_AT_UPLOAD and not self._asked:
+            self.remedy = Link("Upload the file again", address("upload"))
 
     @property
     def errors(self) -> list[Field]:
@@ -161,6 +166,10 @@ class Form:
     @property
     def asked(self) -> list[str]:
         return sorted(map(str, self._asked))
+
+    @property
+    def asked_labels(self) -> dict[str, str]:
+        return {each.api_name: each.label for each in self.fields if self.is_asked(each)}
 
     def is_asked(self, field: Field) -> bool:
         paths = [field.path, *map(path_of, field.depends_on[-1:] if field.required else ())]
