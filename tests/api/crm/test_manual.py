@@ -7,7 +7,7 @@ from string import Template
 
 from tests.api.crm.leads import assert_scored, open_leads, prospects
 from tests.support.api import ok
-from tests.support.servers import ROOT
+from tests.support.manual import blocks_of, is_excerpt
 
 
 def test_the_manuals_calls_lead_to_scores_in_the_crm(api, crm):
@@ -19,10 +19,11 @@ def test_the_manuals_calls_lead_to_scores_in_the_crm(api, crm):
 
     crm.load(as_in_the_manual(prospects(200)))
     ids = crm.load(as_in_the_manual(open_leads(10)))
-    calls = re.findall(r"^api (\S+ '.*?}')$", (ROOT / "docs/crm.md").read_text(), re.M | re.S)
+    blocks, samples = zip(*blocks_of("docs/crm.md"), strict=True)
+    calls = re.findall(r"^api (\S+ --json '.*?}')$", "".join(blocks), re.M | re.S)
     known, account = {}, crm.account()
     for call in calls:
-        path, text = shlex.split(Template(call).substitute(known))
+        path, _, text = shlex.split(Template(call).substitute(known))
         body = json.loads(text)
         if path == "connections":
             if body["crm"] != account["crm"]:
@@ -36,4 +37,5 @@ def test_the_manuals_calls_lead_to_scores_in_the_crm(api, crm):
             known[path[:-1].upper()] = answer["id"]
         if path.endswith("pulls"):
             known["DATASET"] = answer["dataset_id"]
+    assert is_excerpt(samples[-1], answer), answer
     assert_scored(api, crm, "inbound", ids)
