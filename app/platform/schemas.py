@@ -2,7 +2,16 @@
 
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, GetCoreSchemaHandler, field_validator, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    GetCoreSchemaHandler,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+    field_validator,
+    model_validator,
+)
 from pydantic_core import CoreSchema
 
 _MOST_FIELDS = 200  # Far more than any request has.
@@ -14,6 +23,20 @@ def _fail_fast(schema: Any) -> None:
     inner = [schema[key] for key in ("schema", "items_schema") if key in schema]
     for part in (*inner, *schema.get("fields", {}).values()):
         _fail_fast(part)
+
+
+def in_words(rule: str) -> WrapValidator:
+    """Answers a text that fails its field's pattern with the rule that the pattern stands for."""
+
+    def check(value: object, validate: ValidatorFunctionWrapHandler) -> object:
+        try:
+            return validate(value)
+        except ValidationError as error:
+            if error.errors()[0]["type"] == "string_pattern_mismatch":
+                raise ValueError(rule) from None
+            raise
+
+    return WrapValidator(check)
 
 
 class RequestBody(BaseModel):

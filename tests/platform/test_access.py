@@ -69,3 +69,9 @@ def test_a_key_works_at_once_and_stops_at_once_and_is_never_shown_again(server):
     refused(server.client_with(key["key"]).get("/v1/keys"), 401, "invalid_key")
     assert key["key"] not in listing.text + server.log
     refused(server.client.delete("/v1/keys/absent"), 404, "key_not_found")
+
+
+def test_a_missing_key_points_to_authorize_and_a_pasted_bearer_is_forgiven(sqlite_server):
+    assert "Authorize" in refused(sqlite_server.client_with(None).get("/v1/keys"), 401)["detail"]
+    ok(sqlite_server.client_with(f"Bearer {sqlite_server.installation.key}").get("/v1/keys"))
+    refused(sqlite_server.client_with("Bearer wrong").get("/v1/keys"), 401, "invalid_key")

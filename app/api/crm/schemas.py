@@ -7,7 +7,7 @@ from app.engine.decisions.drift import Drift
 from app.engine.tables.filters import Condition
 from app.errors import Note
 from app.platform.jobs.schemas import JobState
-from app.platform.schemas import Answer, RequestBody
+from app.platform.schemas import Answer, RequestBody, in_words
 
 MOST_FIELDS = 300  # A thousand leads of so many fields are held in memory at once.
 MOST_CONDITIONS = 100  # As in a training request.
@@ -32,6 +32,10 @@ FieldPrefix = Annotated[
         pattern=r"^leadlift(_[a-z0-9]+)*$",
         description="How the score fields' names begin. Change it, say to `leadlift_churn`, to "
         "write a second model's scores beside the first.",
+    ),
+    in_words(
+        "Write 'leadlift', and after it only small letters and digits, with an underscore before "
+        "each word, as in 'leadlift_churn'"
     ),
 ]
 

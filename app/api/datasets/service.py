@@ -114,6 +114,7 @@ def open_table(runtime: Runtime, dataset_id: str) -> Table:
         read_as=ReadAs.model_validate(dataset.read_as),
         notes=dataset.notes,
         origin=Origin.model_validate(dataset.origin) if dataset.origin else None,
+        name=dataset.name,
     )
 
 

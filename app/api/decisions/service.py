@@ -1,6 +1,6 @@
 """Starting, storing, reading and deleting a campaign or a valuation."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
@@ -35,13 +35,14 @@ def draft(
     request: DecisionRequest,
     version: LoadedVersion,
     table: Table,
-    columns: Iterable[str | None],
+    columns: Mapping[str, Iterable[str | None]],
 ) -> D:
-    """Checks that the columns exist, and pins the version against a promotion meanwhile."""
+    """Checks each field's `columns`, and pins the version against a promotion meanwhile."""
     filtered = [condition.column for condition in request.where or ()]
-    for name in [*columns, *filtered]:
-        if name is not None:
-            table.column(name)
+    for field, names in {**columns, "where": filtered}.items():
+        for name in names:
+            if name is not None:
+                table.column(name, f"`{field}`")
     version.require_columns(table)
     return kind(
         id=new_id(kind.kind),

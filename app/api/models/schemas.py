@@ -9,11 +9,19 @@ from app.api.report_links import Reported
 from app.engine.families.family import PRICES_A_CONTACT, ModelKind
 from app.engine.families.registry import ModelFigures, ModelOptions
 from app.engine.money.economics import Economics
-from app.platform.schemas import RequestBody
+from app.platform.schemas import RequestBody, in_words
 
 REFERENCE = "A model's name for its live version, or `name@3` for version 3."
 ModelReference = Annotated[str, Path(description=REFERENCE, examples=["demo"])]
 ModelName = Annotated[str, Path(description="The model's name.", examples=["demo"])]
+_NewName = Annotated[
+    str,
+    Field(pattern=r"^[^\W_]([\w .-]{0,98}\w)?$"),
+    in_words(
+        "Use up to 100 letters, digits, spaces, dots, hyphens and underscores, as in 'Leads Q4'. "
+        "Begin and end with a letter or a digit"
+    ),
+]
 
 DEMO_LEAD = {
     "lead_id": "L-1001",
@@ -49,8 +57,7 @@ class TrainRequest(ModelOptions, WithEconomics):
         }
     )
 
-    name: str = Field(
-        pattern=r"^[^\W_]([\w .-]{0,98}\w)?$",
+    name: _NewName = Field(
         description="Letters, digits, spaces, `.`, `-` and `_`. A name in use gets a new version.",
     )
     dataset_id: str = Field(description="The past prospects, or the order log, to learn from.")

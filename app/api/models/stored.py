@@ -59,7 +59,7 @@ class LoadedVersion:
                 source.require_in(table)
         else:
             for name in self.figures.features:
-                table.column(name)
+                table.column(name, "the model")
 
     @cached_property
     def scorer(self) -> LeadScorer:

@@ -55,9 +55,9 @@ class Source(BaseModel, frozen=True):
     def require_in(self, table: Table) -> str:
         """The table's own spelling of its column."""
         if self.combined_in and table.find(self.column) is None:
-            detail = f"The data has no column '{self.column}'. {self.how_to_combine}"
+            detail = f"{table.lacks(self.column, 'the model')} {self.how_to_combine}"
             raise Problem("unknown_column", detail, column=self.column)
-        return table.column(self.column).name
+        return table.column(self.column, "the model").name
 
     @property
     def how_to_combine(self) -> str:

@@ -114,10 +114,12 @@ def _number_role(name: str, sample: Floats, leads: Floats) -> Role | None:
     else:
         numbers_rows = once_each and _are_counted_off(distinct, ties)
     if numbers_rows:
-        return Role("identifier", "It numbers the rows.", _id_rank(name, distinct_share))
+        return Role(
+            "identifier", "It is an id: it numbers the rows.", _id_rank(name, distinct_share)
+        )
     # Revenues in rupiah or won are as long as any id.
     if many and _are_long_and_alike(distinct) and not is_money(name):
-        message = "It holds long numbers of one length, as ids, phones and timestamps do."
+        message = "It looks like an id, a phone or a timestamp: long numbers of one length."
         return Role("identifier", message)
     return None
 
@@ -188,7 +190,8 @@ def _text_role(name: str, values: Levels, sizes: Floats) -> Role | None:
         return Role("free_text", "It holds free text.")
     like_an_id = mean_words < _MOST_WORDS_OF_AN_ID and distinct_share > _UNNAMED_ID_VALUES_A_ROW
     if unique and (is_id(name) or like_an_id):
-        return Role("identifier", "Its values tell rows apart.", _id_rank(name, distinct_share))
+        message = "It is an id: its values only tell rows apart."
+        return Role("identifier", message, _id_rank(name, distinct_share))
     if sizes.max() < RARE_BELOW_ROWS:
         return Role("too_many_values", "None of its values occurs often enough to learn from.")
     return None

@@ -72,7 +72,7 @@ def matching_rows(table: Table, conditions: Sequence[Condition] | None) -> Mask:
     matching = np.ones(table.rows, dtype=np.bool_)
     comparisons = []
     for condition in conditions or ():
-        column = table.column(condition.column)
+        column = table.column(condition.column, "`where`")
         passes = _passes(table, column, condition)
         if _compares_amounts(table, column, condition):
             comparisons.append((column, passes))
@@ -98,7 +98,7 @@ def check_values(table: Table, conditions: Sequence[Condition] | None) -> list[N
     """Notes on words that no row has. An exclusion that was plainly meant to hit is refused."""
     notes = []
     for condition in conditions or ():
-        column, given = table.column(condition.column), condition.value
+        column, given = table.column(condition.column, "`where`"), condition.value
         values = given if isinstance(given, list) else [given]
         if (
             column.type not in ("category", "text")

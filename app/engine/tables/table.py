@@ -5,7 +5,6 @@ Keeping text lets a model's stored types decide when it scores a table, and keep
 
 from collections.abc import Iterator, Sequence
 from copy import copy
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Literal, TypeAlias
 
@@ -19,6 +18,7 @@ from app.engine.tables.casting import Levels, Parsed
 from app.engine.tables.conventions import Convention
 from app.engine.tables.options import ReadAs
 from app.engine.tables.origin import Origin
+from app.engine.tables.slips import meant_by
 from app.engine.tables.values import name_key
 from app.errors import Note, Problem
 
@@ -28,6 +28,8 @@ ColumnType: TypeAlias = Literal["number", "boolean", "category", "date", "text"]
 
 # Users' column names are trimmed, so none of them can be this one.
 ROW_NUMBER = " row"
+# Enough to find the right one among, and few enough to read.
+_MOST_COLUMNS_NAMED = 30
 
 
 class ValueCount(BaseModel):
@@ -72,7 +74,9 @@ class Table:
         notes: list[Note],
         not_leads: pl.DataFrame | None = None,
         origin: Origin | None = None,
+        name: str | None = None,
     ) -> None:
+        self.name = name
         self.origin = origin
         self.rows = rows
         self.columns = columns
@@ -91,13 +95,19 @@ class Table:
     def find(self, name: str) -> Column | None:
         return self._by_name.get(name) or self._by_key.get(name_key(name))
 
-    def column(self, name: str) -> Column:
+    def column(self, name: str, asked_by: str = "") -> Column:
+        """`asked_by` is the request's field in backticks, or whatever else wants the column."""
         if column := self.find(name):
             return column
-        near = [self._by_key[key].name for key in get_close_matches(name_key(name), self._by_key)]
-        listed = ", ".join(f"'{name}'" for name in near or list(self._by_name)[:30])
+        near = [self._by_key[key].name for key in meant_by(name_key(name), self._by_key)]
+        listed = ", ".join(f"'{name}'" for name in (near or [*self._by_name])[:_MOST_COLUMNS_NAMED])
         hint = f"Did you mean {listed}?" if near else f"Its columns include {listed}."
-        raise Problem("unknown_column", f"The data has no column '{name}'. {hint}", column=name)
+        raise Problem("unknown_column", f"{self.lacks(name, asked_by)} {hint}", column=name)
+
+    def lacks(self, column: str, asked_by: str) -> str:
+        data = f"The data set '{self.name}'" if self.name else "The data"
+        need = f", which {asked_by} asks for" if asked_by else ""
+        return f"{data} has no column '{column}'{need}."
 
     def text(self, name: str) -> pl.Series:
         """The cells as the user wrote them; an empty one is null."""

@@ -75,6 +75,8 @@ class Choice:
     notes: list[Note] = field(default_factory=list)
 
     def leave_out(self, column: str, reason: str, message: str) -> None:
+        if reason == "leakage":
+            message = f"It gives the outcome away. {message}"
         self.left_out.append(LeftOut(column=column, reason=reason, message=message))
         self.terms = without_columns(self.terms, [column])
         self.open_to_doubt = [name for name in self.open_to_doubt if name != column]
@@ -88,10 +90,11 @@ def choose_columns(history: History, spec: Specification, reserved: Reserved) ->
     table, origin = history.table, history.table.origin
     choice = Choice(id_column=spec.id_column or (origin.id_column if origin else None))
     barred = _barred(table, spec) | reserved.barred
-    named = _parse(spec.features or [], table, barred) + _parse(spec.keep, table, barred)
+    named = _parse(spec.features or [], "`features`", table, barred)
+    named += _parse(spec.keep, "`keep`", table, barred)
     choice.terms, choice.named = named, columns_of(named)
     if reserved.further_terms is not None:
-        choice.further_terms = _parse(reserved.further_terms, table, barred)
+        choice.further_terms = _parse(reserved.further_terms, "`second_stage`", table, barred)
     set_aside = barred | _set_aside(spec, choice, reserved)
     if spec.features is None:
         choice.terms = [(Factor(column.name),) for column in table.columns]
@@ -131,9 +134,13 @@ def _set_aside(spec: Specification, choice: Choice, reserved: Reserved) -> dict[
     return reasons | dict.fromkeys(spec.exclude, Reason("excluded", "It is in `exclude`."))
 
 
-def _parse(texts: Sequence[str], table: Table, barred: Mapping[str, Reason]) -> list[Term]:
+def _parse(
+    texts: Sequence[str], asked_by: str, table: Table, barred: Mapping[str, Reason]
+) -> list[Term]:
     names = {column.name for column in table.columns}
-    terms = [parse_term(text, names, lambda name: table.column(name).name) for text in texts]
+    terms = [
+        parse_term(text, names, lambda name: table.column(name, asked_by).name) for text in texts
+    ]
     for name in columns_of(terms):
         if name in barred:
             detail = f"'{name}' cannot be a feature. {barred[name].message}"

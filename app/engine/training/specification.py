@@ -93,7 +93,7 @@ class Specification(BaseModel):
     def with_exact_names(self, table: Table) -> Self:
         """With each column spelt as the table spells it."""
         exact: dict[str, object] = {
-            option: table.column(name).name
+            option: table.column(name, f"`{option}`").name
             for option, name in self
             if name and (option in ("target", "segment_by") or option.endswith("_column"))
         }
@@ -104,7 +104,9 @@ class Specification(BaseModel):
         if len(set(roles.values())) < len(roles):
             raise Problem("column_reused", f"Each of {', '.join(roles)} needs a column of its own.")
         for option in ("exclude", "keep"):
-            exact[option] = [table.column(name).name for name in getattr(self, option)]
+            exact[option] = [
+                table.column(name, f"`{option}`").name for name in getattr(self, option)
+            ]
         return self.model_copy(update=exact)
 
 

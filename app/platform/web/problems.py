@@ -1,5 +1,6 @@
 """Every refusal and failure, as RFC 9457 problem details."""
 
+import re
 from http import HTTPStatus
 from typing import Any
 
@@ -19,6 +20,12 @@ _HEADERS = {
     429: {"Retry-After": "5"},
     503: {"Retry-After": "2"},
 }
+
+# Texts are matched too, so that no comma within one is taken for a number's.
+_TEXT_OR_COMMA_IN_NUMBER = re.compile(
+    r'"(?:[^"\\]++|\\.)*+"?|(?P<comma>:\s*+-?[\d.]++,\d|\d,0\d)', re.DOTALL
+)
+_PLAIN_DIGITS = "as plain digits, with a point for decimals: 20000 for 20,000, and 2.5 for 2,5"
 
 
 def problem_response(problem: Problem) -> Response:
@@ -43,7 +50,10 @@ def handle_problems(api: FastAPI) -> None:
 
     @api.exception_handler(RequestValidationError)
     async def invalid(_request: Request, error: RequestValidationError) -> Response:
-        return problem_response(invalid_request(list(error.errors())))
+        errors = list(error.errors())
+        if errors[0]["type"] == "json_invalid" and (advice := json_advice(error.body)):
+            errors[0] = {"type": "value_error", "loc": ("body",), "msg": advice}
+        return problem_response(invalid_request(errors))
 
     @api.exception_handler(HTTPException)
     async def not_served(request: Request, error: HTTPException) -> Response:
@@ -65,6 +75,13 @@ def invalid_request(errors: list[Any]) -> Problem:
     return Problem("invalid_request", detail, errors=shown)
 
 
+def json_advice(text: str) -> str | None:
+    """For JSON that cannot be parsed, if the cause is a slip that the parser would not name."""
+    if any(found["comma"] for found in _TEXT_OR_COMMA_IN_NUMBER.finditer(text)):
+        return f"A number in JSON cannot hold a comma. Write it {_PLAIN_DIGITS}."
+    return None
+
+
 def _field_error(error: dict[str, Any]) -> dict[str, str]:
     place = error["loc"]
     if len(place) > 1 and place[0] in ("body", "query", "path", "header"):
@@ -78,9 +95,24 @@ def _field_error(error: dict[str, Any]) -> dict[str, str]:
         message = "There is no such field; /docs lists them"
     elif error["type"] == "less_than_equal" and error["ctx"]["le"] <= 1:
         message += ". It is a fraction, such as 0.1 for 10%"
+    elif error["type"] == "string_pattern_mismatch":
+        message = _fault_in_text(error["input"])
+    elif error["type"] == "float_parsing":
+        message = f"Write a number {_PLAIN_DIGITS}"
+    elif error["type"] == "int_parsing":
+        message = "Write a whole number as plain digits: 20000 for 20,000"
     elif isinstance(error.get("input"), bytes):
         message = "Send JSON, with the header `Content-Type: application/json`"
     return {"field": field.lstrip(".") or "body", "message": message}
+
+
+def _fault_in_text(text: str) -> str:
+    """A pattern that asks for more than this gives its own rule, through `in_words`."""
+    if "\0" in text:
+        return "Text cannot hold a NUL character"
+    if text != text.strip():
+        return "It cannot begin or end with a space"
+    return "It is not in the form that /docs describes"
 
 
 def from_framework(request: Request, error: HTTPException) -> Problem:

@@ -45,16 +45,17 @@ def draft(runtime: Runtime, *, request: CampaignRequest) -> Campaign:
         require_a_suitable_model(terms, version.scorecard, version.name)
     table = open_table(runtime, request.dataset_id)
     if terms.retention:
-        amounts = [terms.retention.valuation.value_column, terms.retention.valuation.cost_column]
+        valued_by = terms.retention.valuation
+        amounts = {"valuation_id": [valued_by.value_column, valued_by.cost_column]}
     else:
         predicted = uses_value_if_won(terms, version.scorecard, table)
-        amounts = [None if predicted else terms.contribution_column]
+        amounts = {"contribution_column": [None if predicted else terms.contribution_column]}
     campaign = decisions.draft(
         Campaign,
         request=request,
         version=version,
         table=table,
-        columns=[*amounts, *request.keep, *request.ignore_opt_outs],
+        columns={**amounts, "keep": request.keep, "ignore_opt_outs": request.ignore_opt_outs},
     )
     campaign.figures = figures
     return campaign

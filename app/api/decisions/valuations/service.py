@@ -14,6 +14,7 @@ from app.engine.decisions.valuation import require_churn_risk, require_terms_for
 from app.engine.families.equation_model import EquationModel, spelt_out
 from app.engine.families.family import Purchases
 from app.engine.tables.table import Table
+from app.errors import Problem
 from app.platform.jobs.handlers import job_handler
 from app.platform.jobs.progress import Progress
 from app.platform.runtime import Runtime
@@ -35,8 +36,9 @@ def draft(runtime: Runtime, *, request: ValuationRequest) -> Valuation:
         request=request,
         version=version,
         table=table,
-        columns=[request.value_column, request.cost_column],
+        columns={"value_column": [request.value_column], "cost_column": [request.cost_column]},
     )
+    _require_a_cost_of_its_own(request, table)
     valuation.figures = {"assumptions": assumptions.model_dump()}
     return valuation
 
@@ -67,6 +69,17 @@ def as_answer(valuation: Valuation) -> ValuationAnswer:
 
 def describe(runtime: Runtime, valuation_id: str) -> ValuationAnswer:
     return as_answer(decisions.get(runtime, Valuation, valuation_id))
+
+
+def _require_a_cost_of_its_own(request: ValuationRequest, table: Table) -> None:
+    if not (request.value_column and request.cost_column):
+        return
+    if (column := table.column(request.cost_column)) is table.column(request.value_column):
+        detail = (
+            f"`value_column` and `cost_column` both name '{column.name}', which would make every "
+            "customer worth 0. If no column holds the cost, leave out `cost_column`."
+        )
+        raise Problem("column_reused", detail, column=column.name)
 
 
 def _assumptions(request: ValuationRequest, model: EquationModel) -> ValuationAssumptions:

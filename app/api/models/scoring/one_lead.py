@@ -12,6 +12,7 @@ from app.api.models.registry import Registry
 from app.api.models.scoring.service import score_lead
 from app.errors import Problem
 from app.platform.runtime import Runtime
+from app.platform.web.problems import json_advice
 
 _JSON = (b"content-type", b"application/json")
 _MOST_BYTES, _MOST_FIELDS = 2**20, 5000
@@ -45,7 +46,9 @@ def _json_lead(body: bytes) -> dict[str, Any]:
     try:
         lead = from_json(body, cache_strings="keys")
     except ValueError as error:
-        raise Problem("invalid_request", f"The lead is not valid JSON: {error}.") from None
+        advice = json_advice(body.decode(errors="replace"))
+        detail = advice or f"The lead is not valid JSON: {error}."
+        raise Problem("invalid_request", detail) from None
     if not isinstance(lead, dict):
         raise Problem("invalid_request", "Send one lead as an object, or a list to /score/batch.")
     return lead

@@ -31,7 +31,8 @@ def match_outcomes(
 ) -> tuple[Floats, Matching]:
     """For each listed lead: 1 if it won or stayed, 0 if not, and NaN if that is not known."""
     ids, their_ids = _ids(terms, known, listed, outcomes)
-    name = outcomes.column(terms.outcome_column or _outcome_name(known, outcomes)).name
+    asked = terms.outcome_column or _outcome_name(known, outcomes)
+    name = outcomes.column(asked, "`outcome_column`").name
     column = OutcomeColumn(outcomes, name)
     coding = _coding(terms, known, column, outcomes.rows)
     rows = pl.DataFrame(

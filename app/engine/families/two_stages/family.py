@@ -49,7 +49,8 @@ class TwoStageOptions(YesOrNoOptions):
         exact = super().with_exact_names(table)
         if not (stage := self.second_stage):
             return exact
-        stage = stage.model_copy(update={"target": table.column(stage.target).name})
+        target = table.column(stage.target, "`second_stage`").name
+        stage = stage.model_copy(update={"target": target})
         return exact.model_copy(update={"second_stage": stage})
 
     @property
