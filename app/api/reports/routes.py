@@ -1,65 +1,112 @@
 from collections.abc import Callable
 from functools import partial
-from typing import Annotated
+from string import punctuation
+from typing import Annotated, Any
+from urllib.parse import quote
 
-from fastapi import APIRouter, Header, Query
+from fastapi import APIRouter, Header, Query, Request
+from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import HTMLResponse
+from pydantic import ValidationError
 
+from app.api.decisions.campaigns import service as campaigns
 from app.api.decisions.campaigns.routes import CampaignId
+from app.api.decisions.valuations import service as valuations
 from app.api.decisions.valuations.routes import ValuationId
+from app.api.models import service as models
 from app.api.models.schemas import ModelReference
+from app.api.report_links import Links, LinksDep, Reported
 from app.api.reports import service
 from app.api.reports.pages import HEADERS, Report, in_turn
 from app.api.reports.schemas import EconomicsQuery, LinkQuery
-from app.errors import Problem
+from app.platform.faults import as_problem
 from app.platform.runtime import RuntimeDep
+from app.platform.web.problems import invalid_request
 
 router = APIRouter(tags=["Reports"], default_response_class=HTMLResponse)
+
+_LINK_HEADER = "Leadlift-Report-Url"
+_LINK = {
+    "description": "Opens this report in a browser, with no key.",
+    "schema": {"type": "string"},
+}
+_WITH_LINK: dict[int | str, dict[str, Any]] = {
+    200: {"description": "The report.", "headers": {_LINK_HEADER: _LINK}}
+}
 
 
 async def _page(report: Callable[[], Report], status: int = 200) -> HTMLResponse:
     return HTMLResponse(await in_turn(lambda: report().as_file()), status, HEADERS)
 
 
-@router.get("/v1/models/{model}/report")
+async def _page_with_link(
+    report: Callable[[], Report], links: Links, subject: Callable[[], Reported], query: str = ""
+) -> HTMLResponse:
+    page = await _page(report)
+    if link := await run_in_threadpool(lambda: links.add(subject()).report_url):
+        # LEADLIFT_PUBLIC_URL may have letters that a header cannot hold.
+        page.headers[_LINK_HEADER] = quote(link, safe=punctuation) + query
+    return page
+
+
+@router.get("/v1/models/{model}/report", responses=_WITH_LINK)
 async def report_on_model(
-    runtime: RuntimeDep, model: ModelReference, economics: Annotated[EconomicsQuery, Query()]
+    runtime: RuntimeDep,
+    links: LinksDep,
+    model: ModelReference,
+    economics: Annotated[EconomicsQuery, Query()],
 ) -> HTMLResponse:
     """One HTML file with the verdict, gains, calibration, drivers and response curves.
 
-    To see it in a browser, open the model's `report_url`, which takes the same parameters.
+    To see it in a browser, open the link that comes with it, or the model's `report_url`, which
+    takes the same parameters.
     """
-    return await _page(partial(service.model_report, runtime, reference=model, query=economics))
+    report = partial(service.model_report, runtime, reference=model, query=economics)
+    subject = partial(models.describe, runtime, model)
+    return await _page_with_link(report, links, subject, economics.for_link())
 
 
-@router.get("/v1/campaigns/{campaign_id}/report")
-async def report_on_campaign(runtime: RuntimeDep, campaign_id: CampaignId) -> HTMLResponse:
+@router.get("/v1/campaigns/{campaign_id}/report", responses=_WITH_LINK)
+async def report_on_campaign(
+    runtime: RuntimeDep, links: LinksDep, campaign_id: CampaignId
+) -> HTMLResponse:
     """One HTML file with the expected profit, the cut-off, and what other plans would earn.
 
-    To see it in a browser, open the campaign's `report_url`.
+    To see it in a browser, open the link that comes with it, or the campaign's `report_url`.
     """
-    return await _page(partial(service.campaign_report, runtime, campaign_id=campaign_id))
+    report = partial(service.campaign_report, runtime, campaign_id=campaign_id)
+    return await _page_with_link(report, links, partial(campaigns.describe, runtime, campaign_id))
 
 
-@router.get("/v1/valuations/{valuation_id}/report")
-async def report_on_valuation(runtime: RuntimeDep, valuation_id: ValuationId) -> HTMLResponse:
+@router.get("/v1/valuations/{valuation_id}/report", responses=_WITH_LINK)
+async def report_on_valuation(
+    runtime: RuntimeDep, links: LinksDep, valuation_id: ValuationId
+) -> HTMLResponse:
     """One HTML file with the spread of lifetime value, the four groups and the assumptions.
 
-    To see it in a browser, open the valuation's `report_url`.
+    To see it in a browser, open the link that comes with it, or the valuation's `report_url`.
     """
-    return await _page(partial(service.valuation_report, runtime, valuation_id=valuation_id))
+    report = partial(service.valuation_report, runtime, valuation_id=valuation_id)
+    return await _page_with_link(report, links, partial(valuations.describe, runtime, valuation_id))
 
 
 @router.get("/reports/{token}", include_in_schema=False)
 async def open_report_link(
-    runtime: RuntimeDep,
-    token: str,
-    economics: Annotated[LinkQuery, Query()],
-    accept: Annotated[str, Header()] = "",
+    runtime: RuntimeDep, request: Request, token: str, accept: Annotated[str, Header()] = ""
 ) -> HTMLResponse:
+    """It reads its own parameters, so that a browser gets a page for a bad one too."""
     try:
-        return await _page(partial(service.linked_report, runtime, token=token, query=economics))
-    except Problem as problem:
+        query = _link_query(request)
+        return await _page(partial(service.linked_report, runtime, token=token, query=query))
+    except Exception as error:
         if "text/html" not in accept:
             raise
+        problem = as_problem(error)
         return await _page(partial(Report.of, "refusal", detail=problem.detail), problem.status)
+
+
+def _link_query(request: Request) -> LinkQuery:
+    try:
+        return LinkQuery.model_validate(dict(request.query_params))
+    except ValidationError as error:
+        raise invalid_request(error.errors()) from None

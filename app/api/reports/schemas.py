@@ -1,5 +1,8 @@
-from pydantic import ConfigDict
+from urllib.parse import urlencode
 
+from pydantic import ConfigDict, field_validator
+
+from app.api.typed_numbers import read_number, write_number
 from app.platform.schemas import RequestBody
 
 
@@ -19,8 +22,18 @@ class EconomicsQuery(RequestBody):
     commission: float | None = None
     """The share of the contribution that a partner keeps, as a fraction."""
 
+    def for_link(self) -> str:
+        stated = self.model_dump(exclude_none=True)
+        query = urlencode({name: write_number(value) for name, value in stated.items()})
+        return query and f"?{query}"
+
 
 class LinkQuery(EconomicsQuery):
-    """Mail and chat programs add parameters of their own to a link."""
+    """People type these. Mail and chat programs add parameters of their own to a link."""
 
     model_config = ConfigDict(extra="ignore")
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _as_typed(cls, text: str) -> float | None:
+        return read_number(text) if text.strip() else None

@@ -8,8 +8,8 @@ from decimal import Decimal
 from hashlib import sha256
 from typing import Any, ClassVar, NamedTuple, TypeAlias
 
+from app.api.typed_numbers import read_number, write_number
 from app.console.wording import LABELS
-from app.engine.tables.values import parse_number
 
 Path: TypeAlias = tuple[str | int, ...]
 
@@ -131,25 +131,10 @@ class Number(Field):
         return fingerprint(super().shape, self.unit)
 
     def write(self, value: Any) -> str:
-        text = f"{Decimal(str(value)).normalize():f}"
-        return text + "0" if _reads_as_thousands(text) else text
+        return write_number(value)
 
     def read(self, text: str) -> float | int:
-        try:
-            value = None if "%" in text else parse_number(text)
-        except ValueError:
-            value = None
-        if value is None:
-            raise ValueError("Write a number, such as 20,000 or 2.5.")
-        if _reads_as_thousands(text):
-            whole = parse_number(text, ",")
-            raise ValueError(f"'{text}' reads two ways. Write {whole:.0f} or {self.write(value)}.")
-        return int(value) if value.is_integer() else value
-
-
-def _reads_as_thousands(text: str) -> bool:
-    """Half the world writes twenty thousand as 20.000. Our pages write it as 20,000."""
-    return "." in text and parse_number(text, ".") != parse_number(text, ",")
+        return read_number(text)
 
 
 @dataclass

@@ -79,3 +79,33 @@ def test_links_use_the_public_url_and_only_for_what_is_ready(install):
     queued = ok(client.post("/v1/campaigns?wait=0", json=request), 202)
     assert (queued["report_url"], queued["report_expires_at"]) == (None, None)
     refused(client.get(f"/v1/campaigns/{queued['id']}/report"), 409, "campaign_not_ready")
+
+
+def test_a_links_numbers_are_read_as_people_type_them(demo_server):
+    link = ok(demo_server.client.get("/v1/models/demo"))["report_url"]
+
+    def opened(contribution):
+        query = {"contribution": contribution, "contact_cost": 300}
+        return demo_server.client_with(None).get(
+            link, params=query, headers={"Accept": "text/html"}
+        )
+
+    assert Report(opened("2,000")).text == Report(opened("2000")).text != Report(opened("2")).text
+    for typed, words in (("20.000", "reads two ways"), ("<b>lots", "Write a number"), ("-1", "0")):
+        page = opened(typed)
+        assert (page.status_code, page.headers["content-type"][:9]) == (422, "text/html")
+        assert words in page.text.partition("<code>contribution</code>")[2]
+
+
+@pytest.mark.parametrize(
+    "address",
+    [
+        "models/demo/report?contribution=20&contact_cost=2.125",
+        "campaigns/demo-campaign/report",
+        "valuations/demo-valuation/report",
+    ],
+)
+def test_a_report_call_gives_a_link_to_the_same_page(demo_server, address):
+    report = demo_server.client.get(f"/v1/{address}")
+    linked = demo_server.client_with(None).get(report.headers["Leadlift-Report-Url"])
+    assert Report(linked).text == Report(report).text
