@@ -7,6 +7,7 @@ from app.engine.explaining.charts import SERIES, Chart
 from app.engine.explaining.drivers import ColumnEffects, column_effects
 from app.engine.explaining.numbers import counted, number
 from app.engine.explaining.response_curves import Dots, response_curves
+from app.engine.explaining.typical_lead import describe_typical
 from app.engine.explaining.words import Words
 from app.engine.money.economics import Economics
 from app.engine.money.profit import Targeting
@@ -65,6 +66,7 @@ class Drivers:
     weaker: list[str]
     cards: list[SegmentCard]
     curves: list[Chart]
+    typical: str
     has_dots: bool
 
 
@@ -112,6 +114,7 @@ def describe_drivers(
         weaker=[each.column for each in columns[_MOST_DRIVERS:]],
         cards=cards,
         curves=response_curves(model, words, ranked, effects, dots),
+        typical=describe_typical(words, model.main, figures.drivers),
         has_dots=dots is not None,
     )
 

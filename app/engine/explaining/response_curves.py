@@ -5,13 +5,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from app.engine.explaining.charts import MUTED, PALE, SERIES, Axis, Chart, Layer
+from app.engine.explaining.charts import MUTED, PALE, SERIES, Axis, Chart, Layer, reference
 from app.engine.explaining.effects import Point
+from app.engine.explaining.typical_lead import against_the_data
 from app.engine.explaining.words import Words
 from app.engine.features.frame import Frame
 from app.engine.scorecard.scorecard import MAIN, Scorecard
 from app.engine.stats.arrays import Floats
-from app.engine.training.effects import MarginalEffect, Swing
+from app.engine.training.effects import MarginalEffect
 
 MOST_CURVES = 6
 _STEPS = 80
@@ -33,9 +34,12 @@ def response_curves(
     dots: Dots | None,
 ) -> list[Chart]:
     """For the first few of `columns` that are numbers, with a line for each large segment."""
-    swings = {effect.column: effect.swing for effect in effects[MAIN] if effect.swing}
-    numbers = [column for column in columns if column in swings][:MOST_CURVES]
-    charts = [_curve(model, words.axis, column, swings[column], dots) for column in numbers]
+    of_numbers = {effect.column: effect for effect in effects[MAIN] if effect.swing}
+    shown = [of_numbers[column] for column in columns if column in of_numbers][:MOST_CURVES]
+    charts = [
+        _curve(model, words, effect, _caution(model, words, effect.column, effects), dots)
+        for effect in shown
+    ]
     if words.axis.unit != "percent" or not charts:
         return charts
     # One scale for all, so that a weak column looks weak.
@@ -43,28 +47,52 @@ def response_curves(
     return [replace(chart, y=replace(chart.y, limits=(0, 1.04 * top))) for chart in charts]
 
 
-def _curve(model: Scorecard, y: Axis, column: str, swing: Swing, dots: Dots | None) -> Chart:
+def _caution(
+    model: Scorecard, words: Words, column: str, effects: Mapping[str, Sequence[MarginalEffect]]
+) -> str:
+    for label, name in _lines(model):
+        for effect in effects[name]:
+            if effect.column == column and (
+                caution := against_the_data(words, model.link, model.equations[name], effect)
+            ):
+                return f"{label}: {caution}" if label else caution
+    return ""
+
+
+def _lines(model: Scorecard) -> list[tuple[str, str]]:
+    """The label and the equation of each, as far as there are colours."""
+    segments = [(each.label, each.equation) for each in model.segments.values()]
+    return segments[: len(SERIES)] or [("", MAIN)]
+
+
+def _curve(
+    model: Scorecard, words: Words, effect: MarginalEffect, caption: str, dots: Dots | None
+) -> Chart:
+    column, swing = effect.column, effect.swing
+    assert swing is not None
     seen = model.main.recipe.number(column)
     # A few extreme values would squeeze all the others into a corner.
     margin = (swing.high - swing.low) * 0.75
     low, high = max(seen.low, swing.low - margin), min(seen.high, swing.high + margin)
     layers = [Layer("band", [swing.low, swing.high], colour=PALE)]
-    lines = [(each.label, each.equation) for each in model.segments.values()] or [("", MAIN)]
-    for (label, name), (colour, dashes) in zip(lines, SERIES, strict=False):
+    typical = f"Typical {words.one}"
+    for (label, name), (colour, dashes) in zip(_lines(model), SERIES, strict=False):
         equation = model.equations[name]
         if column in equation.recipe.encodings:
             own = equation.recipe.number(column)
             if max(low, own.low) < min(high, own.high):
                 values = np.linspace(max(low, own.low), min(high, own.high), _STEPS)
                 means = model.link.mean(Point(equation, {}).scores(column, values))
-                layers.append(Layer("line", values, means, label, colour, dashes))
+                layers.append(Layer("line", values, means, label or typical, colour, dashes))
     if len(layers) == 1:
         values = np.linspace(low, high, _STEPS)
         means = model.link.mean(Point(model.main, {}).scores(column, values))
         layers.append(Layer("line", values, means, "All segments together"))
+    if profile := effect.profile:
+        layers.append(reference(profile.values, profile.scores, f"Real {words.one}s, on average"))
     if dots:
         layers += _clouds(model, dots, column, low, high)
-    return Chart(column, "", Axis(limits=(low, high)), y, layers)
+    return Chart(column, caption, Axis(limits=(low, high)), words.axis, layers)
 
 
 def _clouds(model: Scorecard, dots: Dots, column: str, low: float, high: float) -> list[Layer]:

@@ -17,6 +17,7 @@ from app.engine.stats.measures import Z95
 from app.engine.stats.threads import heartbeat
 from app.engine.training.figures import Figure, optional
 from app.engine.training.fitting import Fitted
+from app.engine.training.profiles import Profile, Profiles
 from app.engine.training.sample import Sample
 
 # Every row counts while rows times changes stay under the first figure; else a sample does.
@@ -60,6 +61,7 @@ class MarginalEffect(BaseModel):
     legs: list[Swing] = Field(
         [], description="For a curve that turns within its swing: up to the turn, and on from it."
     )
+    profile: Profile | None = None
 
 
 class Mean(NamedTuple):
@@ -78,7 +80,12 @@ def marginal_effects(fitted: Fitted, sample: Sample, link: Link) -> list[Margina
         sample = sample.at_most(max(int(_SAMPLED_WORK / changes), _FEWEST_ROWS))
     population = Population(fitted, sample, link)
     columns = fitted.equation.contributions.columns
-    effects = (effect for column in columns for effect in population.effects(column))
+    effects = [effect for column in columns for effect in population.effects(column)]
+    profiles = Profiles(fitted.equation, sample, link)
+    for effect in effects:
+        if effect.swing:
+            heartbeat()
+            effect.profile = profiles.along(effect.column)
     # A level that was dropped as redundant has no effect of its own, which is not an effect of 0.
     return [effect for effect in effects if effect.marginal_effect or effect.std_error]
 

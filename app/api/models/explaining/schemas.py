@@ -27,9 +27,14 @@ class SegmentEffects(Answer):
 
 
 class EffectsAnswer(Answer):
+    typical_lead: str = Field(
+        description="The lead that odds ratios and the report's curves start from, in words."
+    )
     effects: list[Effect] = Field(description="One for each number, yes/no column and level.")
     segments: list[SegmentEffects] = Field(description="The same for each segment's own model.")
-    notes: list[Note] = Field(description="What to bear in mind.")
+    notes: list[Note] = Field(
+        description="What to bear in mind, such as an effect that runs `against_the_data`."
+    )
 
 
 class WhatIfRequest(RequestBody):
@@ -84,5 +89,7 @@ class SpendPoint(Answer):
 
 
 class SpendAnswer(Basis, SpendPoint):
-    curve: list[SpendPoint] = Field(description="The response over the whole range.")
+    curve: list[SpendPoint] = Field(
+        description="The response over the whole range, with the other fields as in your `lead`."
+    )
     notes: list[Note] = Field(description=_NOTES)

@@ -25,6 +25,7 @@ from app.engine.decisions.what_if import (
     read_settings,
 )
 from app.engine.explaining.effects import describe_effects
+from app.engine.explaining.typical_lead import against_the_data, describe_typical
 from app.engine.scorecard.scorecard import MAIN
 from app.errors import Note
 from app.platform.runtime import Runtime
@@ -40,11 +41,19 @@ def effects(runtime: Runtime, *, version: LoadedVersion, at: dict[str, Any]) -> 
     if version.figures.method == "ridge":
         message = "The data chose this model's terms, so the intervals are approximate."
         notes.append(Note(code="approximate_intervals", message=message))
+    for effect in stored[MAIN]:
+        if caution := against_the_data(model.words, model.link, model.main, effect):
+            notes.append(Note(code="against_the_data", message=caution, column=effect.column))
     segments = [
         SegmentEffects(value=segment.label, effects=described[segment.equation])
         for segment in model.segments.values()
     ]
-    return EffectsAnswer(effects=described[MAIN], segments=segments, notes=notes)
+    return EffectsAnswer(
+        typical_lead=describe_typical(model.words, model.main, version.figures.drivers),
+        effects=described[MAIN],
+        segments=segments,
+        notes=notes,
+    )
 
 
 def what_if(runtime: Runtime, *, version: LoadedVersion, request: WhatIfRequest) -> WhatIfAnswer:
