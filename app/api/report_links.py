@@ -11,7 +11,7 @@ from pydantic import Field
 
 from app.errors import Problem
 from app.platform.db import utc_now
-from app.platform.jobs.schemas import JobState
+from app.platform.jobs.schemas import Guided, JobState
 from app.platform.runtime import Runtime, RuntimeDep
 
 LIFETIME = timedelta(days=7)
@@ -19,16 +19,22 @@ LIFETIME = timedelta(days=7)
 Subject: TypeAlias = Literal["model", "campaign", "valuation"]
 
 
-class Reported(JobState):
+class Headline(Guided):
+    verdict: str | None = None
+    """What the figures come to, in words, once ready."""
+    report_url: str | None = None
+    """A page with the verdict and charts, once ready. Whoever has this link can open it."""
+    report_expires_at: datetime | None = None
+    """When that link stops working. Ask again for a fresh one."""
+
+
+# The fields of the last base come first in an answer.
+class Reported(JobState, Headline):
     """An answer whose subject has a report once it is ready."""
 
     subject: ClassVar[Subject]
 
     id: str = Field(exclude=True)
-    report_url: str | None = None
-    """A page with the verdict and charts, once ready. Whoever has this link can open it."""
-    report_expires_at: datetime | None = None
-    """When that link stops working. Ask again for a fresh one."""
 
 
 R = TypeVar("R", bound=Reported)

@@ -10,10 +10,11 @@ from fastapi.responses import StreamingResponse
 from app.api.decisions import service
 from app.api.decisions.tables import Decision
 from app.errors import Problem
+from app.platform.jobs.schemas import JobState
 from app.platform.runtime import Runtime
 from app.platform.web.waiting import answer_when_done
 
-T = TypeVar("T")
+T = TypeVar("T", bound=JobState)
 
 OfModel = Annotated[str | None, Query(description="Only those made with the model of this name.")]
 CSV_ROUTE: dict[str, Any] = {

@@ -28,11 +28,10 @@ async def train_model(
 ) -> VersionAnswer:
     """Learn from past prospects. Only `name`, `dataset_id` and `target` are needed.
 
-    In the answer, read `validation.verdict` first, then `study`, `left_out` and `notes`. A model's
-    first ready version goes live; a later one does when you promote it.
+    In the answer, read `verdict` first and open `report_url`. `study`, `left_out` and `notes` say
+    more. A model's first ready version goes live; a later one does when you promote it.
 
-    For an order log, send `kind: purchases` with `id_column`, `date_column` and `amount_column` in
-    place of `target`, and read `backtest.verdict`.
+    The list of examples has the other jobs: churn, an amount, a test of offers, an order log.
     """
     version = await run_in_threadpool(service.start_training, runtime, body=body)
     assert version.job_id is not None

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import sqlalchemy as sa
+from pydantic import BaseModel
 
 from app.api.datasets.service import get_dataset, open_table
 from app.api.models.references import find_version, not_found
@@ -16,6 +17,7 @@ from app.api.models.versions import add_trained, add_version, complete, lock_mod
 from app.engine.decisions.version import TrainedVersion
 from app.engine.families.family import Trained
 from app.engine.families.registry import train
+from app.engine.money.purchase_figures import Backtest
 from app.engine.stats.held_out import HeldOut
 from app.engine.tables.table import Table
 from app.engine.training.effects import MarginalEffect
@@ -158,12 +160,20 @@ def with_its_past(runtime: Runtime, version: LoadedVersion) -> TrainedVersion:
     return TrainedVersion(model, version.figures, request, past)
 
 
+class _Judged(BaseModel):
+    """The few of a version's figures that a list needs."""
+
+    validation: Validation | None = None
+    backtest: Backtest | None = None
+
+
 def _summary(version: Version) -> VersionSummary:
     request = TrainRequest.model_validate(version.request)
-    stored = (version.figures or {}).get("validation")
-    validation = Validation.model_validate(stored) if stored else None
+    judged = _Judged.model_validate(version.figures or {})
+    validation, test = judged.validation, judged.validation or judged.backtest
     return VersionSummary(
         **job_state(version.job),
+        verdict=test.verdict if test else None,
         id=version.id,
         name=version.name,
         version=version.version,

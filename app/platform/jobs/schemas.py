@@ -14,7 +14,27 @@ class JobError(Answer):
     detail: str = Field(description="The cause and what to do about it.")
 
 
-class JobState(Answer):
+_NEXT_STEPS: dict[Status, str] = {
+    "queued": "The work is waiting its turn. {ask} in a few seconds, until `status` is "
+    "`ready`. Do not send the request again.",
+    "running": "The work is under way. {ask} in a few seconds, until `status` is `ready`. "
+    "Do not send the request again.",
+    "failed": "The work failed. Read `error`, and send the request again once that is put right.",
+    "cancelled": "The work was cancelled. Send the request again if you still want it.",
+}
+
+
+class Guided(Answer):
+    """A base of its own, so that an answer can put other fields between this and the state."""
+
+    next_step: str | None = Field(
+        default=None,
+        exclude_if=lambda step: step is None,
+        description="What to do now, in words. It is there only while `status` is not `ready`.",
+    )
+
+
+class JobState(Guided):
     """The fields shared by everything that is made in the background."""
 
     status: Status = Field(description="How far the work is. Results appear once it is `ready`.")
@@ -29,7 +49,18 @@ def job_state(job: Job | None) -> dict[str, Any]:
     """The values of `JobState`. Something made with no job of its own is ready."""
     if job is None:
         return {"status": "ready", "progress": 1.0}
-    return {"status": job.status, "progress": job.progress, "error": job.error, "job_id": job.id}
+    return {
+        "next_step": next_step(job.status),
+        "status": job.status,
+        "progress": job.progress,
+        "error": job.error,
+        "job_id": job.id,
+    }
+
+
+def next_step(status: Status, location: str | None = None) -> str | None:
+    step = _NEXT_STEPS.get(status)
+    return step and step.format(ask=f"Call GET {location}" if location else "Ask again")
 
 
 class JobAnswer(Answer):

@@ -19,11 +19,12 @@ from fastapi.concurrency import run_in_threadpool
 
 from app.errors import Problem
 from app.platform.jobs.queue import get_job
+from app.platform.jobs.schemas import JobState, next_step
 from app.platform.jobs.tables import UNFINISHED
 from app.platform.runtime import Runtime
 from app.platform.web.claims import current_claim
 
-T = TypeVar("T")
+T = TypeVar("T", bound=JobState)
 
 Wait = Annotated[
     float,
@@ -37,7 +38,7 @@ Wait = Annotated[
 
 
 def still_working(answer: type) -> dict[int | str, dict[str, Any]]:
-    return {202: {"model": answer, "description": "Not ready: see `status`, and ask `Location`."}}
+    return {202: {"model": answer, "description": "Not ready: `next_step` says what to do."}}
 
 
 async def answer_when_done(
@@ -64,4 +65,6 @@ async def answer_when_done(
         raise Problem(**{**job.error, "status": 422})
     response.status_code = 201 if job.status == "ready" else 202
     response.headers["Location"] = location
-    return await run_in_threadpool(read)
+    answer = await run_in_threadpool(read)
+    answer.next_step = next_step(answer.status, location)
+    return answer

@@ -11,9 +11,10 @@ from app.engine.decisions.campaigns.matching import ResultTerms
 from app.engine.decisions.campaigns.results_figures import ResultFigures
 from app.engine.decisions.campaigns.terms import CampaignTerms, Offer, RetentionTerms
 from app.engine.decisions.valuation import ValuationTerms
+from app.engine.explaining.numbers import counted, money, number
 from app.engine.money.economics import Economics
 from app.engine.training.specification import Name, Names, OutcomeValues
-from app.platform.schemas import RequestBody
+from app.platform.schemas import Answer, RequestBody
 
 DEMO_CAMPAIGN: dict[str, Any] = {
     "model": "demo",
@@ -145,7 +146,11 @@ class ResultsRequest(RequestBody):
         return ResultTerms(**self.model_dump(exclude={"dataset_id"}))
 
 
-class ResultsAnswer(ResultFigures):
+class _VerdictFirst(Answer):
+    verdict: str
+
+
+class ResultsAnswer(ResultFigures, _VerdictFirst):
     dataset_id: str
     """A new data set: the leads as they stood, with their group and their outcome."""
     training: dict[str, str]
@@ -165,3 +170,17 @@ class CampaignAnswer(CampaignFigures, DecisionAnswer):
     """The latest results, once outcomes have been sent."""
     request: CampaignRequest
     """What was asked for."""
+
+    @model_validator(mode="after")
+    def _sum_up(self) -> Self:
+        if self.targeted and self.leads and self.expected_profit is not None:
+            of_churn = self.retention or (self.outcome and self.outcome.meaning == "churn")
+            everybody = counted(self.leads, "customer" if of_churn else "lead")
+            result = "loss" if self.expected_profit < 0 else "profit"
+            self.verdict = (
+                f"Contact {number(self.targeted)} of {everybody}, for an expected {result} of "
+                f"{money(abs(self.expected_profit))}. {self.counts_message or ''}"
+            ).rstrip()
+        elif self.targeted == 0:
+            self.verdict = "Contact nobody."
+        return self

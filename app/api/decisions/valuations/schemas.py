@@ -9,6 +9,7 @@ from app.api.decisions.valuations.clv_schemas import Assumptions, Chance, Lifeti
 from app.api.economics import Amount
 from app.engine.decisions.valuation import ValuationTerms
 from app.engine.decisions.valuation_figures import ValuationFigures
+from app.engine.explaining.numbers import counted, money
 from app.engine.money.economics import LARGEST_AMOUNT
 from app.engine.money.lifetime import Period
 from app.engine.tables.filters import Condition
@@ -99,6 +100,18 @@ class ValuationAnswer(ValuationFigures, DecisionAnswer):
     """What the figures rest on."""
     request: ValuationRequest
     """What was asked for."""
+
+    @model_validator(mode="after")
+    def _sum_up(self) -> Self:
+        if self.customers:
+            terms = self.assumptions
+            in_money = terms.value_column or terms.amount_column or terms.order_value
+            self.verdict = (
+                f"{counted(self.customers, 'customer')} {'is' if self.customers == 1 else 'are'} "
+                f"worth {money(self.total_clv)}{'' if in_money else ' purchases'} in all, or "
+                f"{money(self.mean_clv)} each on average."
+            )
+        return self
 
 
 class HistoryPoint(Answer):
