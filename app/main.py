@@ -25,6 +25,7 @@ from app.console.pages import problem_page
 from app.console.site import create_console
 from app.platform.runtime import Runtime
 from app.platform.web.dispatch import Dispatcher
+from app.platform.web.docs_page import router as docs_page
 from app.platform.web.gate import Gate
 from app.platform.web.job_routes import router as jobs
 from app.platform.web.key_routes import router as keys
@@ -48,6 +49,7 @@ ROUTERS: list[APIRouter] = [
     keys,
     jobs,
     operations,
+    docs_page,
 ]
 
 
@@ -79,9 +81,8 @@ def create_api() -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
         static_url="/docs-assets",
         form_limits={"max_files": 2, "max_fields": 50},  # Each part may hold 1 MB of memory.
-        # ReDoc and Swagger's validator both call out to the internet.
-        redoc_url=None,
-        swagger_ui_parameters={"validatorUrl": None, "tryItOutEnabled": True},
+        docs_url=None,  # The page is our own, on the files that this serves.
+        redoc_url=None,  # ReDoc calls out to the internet.
     )
     handle_problems(api)
     for router in ROUTERS:

@@ -7,8 +7,11 @@ from app.platform.web.paths import Paths
 INTRODUCTION = """\
 Learn from past leads who buys, score new ones, and decide how many are worth contacting.
 
-Press **Authorize** and paste your API key, then work down the page. The examples use the synthetic
-data that `leadlift serve --demo` sets up.
+To do all this with forms and no JSON, open [the console](./).
+
+Here, press **Authorize** and paste your API key, which this tab keeps until you close it. Then work
+down the page: open a call and press **Execute**. The examples use the synthetic data that
+`leadlift serve --demo` sets up, and many calls have a list of examples for other jobs.
 """
 
 TAGS = {
@@ -20,7 +23,8 @@ TAGS = {
     "Customer value": "Estimate what each customer will be worth.",
     "Explain": "See what drives the outcome, and what other actions would change.",
     "Reports": "Pages to read and share.",
-    "CRM": "Pull leads from a CRM and write scores back.",
+    "CRM": "Pull leads from a CRM and write scores back. Make a connection with your own "
+    "credentials first: this page puts the ids that you get into the calls that follow.",
     "Keys": "Decide who may call this service.",
     "Operations": "Background jobs, health checks and metrics.",
 }

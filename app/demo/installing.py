@@ -12,10 +12,11 @@ from app.api.datasets.service import store_table
 from app.api.datasets.tables import Dataset
 from app.api.decisions import service as decisions
 from app.api.decisions.campaigns import service as campaigns
-from app.api.decisions.campaigns.schemas import DEMO_CAMPAIGN, CampaignRequest
+from app.api.decisions.campaigns.schemas import CampaignRequest
 from app.api.decisions.tables import Campaign, Decision, Valuation
 from app.api.decisions.valuations import service as valuations
-from app.api.decisions.valuations.schemas import DEMO_VALUATION, ValuationRequest
+from app.api.decisions.valuations.schemas import ValuationRequest
+from app.api.economics import DEMO_ECONOMICS
 from app.api.models.schemas import TrainRequest
 from app.api.models.service import train_now
 from app.api.models.tables import NamedModel
@@ -83,6 +84,24 @@ MODELS: list[dict[str, Any]] = [
         "amount_column": "amount",
     },
 ]
+CAMPAIGN: dict[str, Any] = {
+    "model": "demo",
+    "dataset_id": "demo-leads",
+    "economics": DEMO_ECONOMICS,
+    "budget": 60000,
+    "where": [{"column": "opted_out", "op": "ne", "value": "yes"}],
+    "explore_fraction": 0.05,
+}
+VALUATION: dict[str, Any] = {
+    "model": "demo-churn",
+    "dataset_id": "demo-customers",
+    "value_column": "monthly_revenue",
+    "cost_column": "monthly_cost",
+    "period": "month",
+    "horizon": 60,
+    "annual_discount_rate": 0.1,
+    "acquisition_cost": 2500,
+}
 
 
 def install(runtime: Runtime) -> None:
@@ -98,8 +117,8 @@ def install(runtime: Runtime) -> None:
         for request in map(TrainRequest.model_validate, MODELS):
             if request.name not in models:
                 train_now(runtime, request=request)
-        _decide(runtime, Campaign, campaigns, CampaignRequest.model_validate(DEMO_CAMPAIGN))
-        _decide(runtime, Valuation, valuations, ValuationRequest.model_validate(DEMO_VALUATION))
+        _decide(runtime, Campaign, campaigns, CampaignRequest.model_validate(CAMPAIGN))
+        _decide(runtime, Valuation, valuations, ValuationRequest.model_validate(VALUATION))
 
 
 def _decide(runtime: Runtime, kind: type[Decision], service: ModuleType, request: object) -> None:

@@ -111,7 +111,7 @@ def test_the_docs_page_needs_nothing_from_the_internet(sqlite_server):
     anybody = sqlite_server.client_with(None)
     page = anybody.get("/docs")
     assert "http" not in page.text
-    assert '"validatorUrl": null' in page.text
+    assert "validatorUrl: null" in page.text
     assert anybody.get("/docs-assets/swagger-ui-bundle.js").status_code == 200
 
 

@@ -1,12 +1,13 @@
 from typing import Annotated
 
 import sqlalchemy as sa
-from fastapi import APIRouter, Body, Path, Response
+from fastapi import APIRouter, Path, Response
 from fastapi.concurrency import run_in_threadpool
 
 from app.api.crm import connections, pulls
 from app.api.crm.checks import check_connection
 from app.api.crm.connectors import AnyAccount
+from app.api.crm.examples import ACCOUNTS, CHECKS, PULLS
 from app.api.crm.schemas import (
     CheckAnswer,
     CheckRequest,
@@ -20,27 +21,13 @@ from app.api.crm.tables import Connection
 from app.platform.jobs.schemas import job_state
 from app.platform.paging import Page, PagingDep, read_page
 from app.platform.runtime import RuntimeDep
+from app.platform.web.examples import offering
 from app.platform.web.waiting import Wait, answer_when_done, still_working
 
 router = APIRouter(prefix="/v1/connections", tags=["CRM"])
 
 ConnectionId = Annotated[str, Path(description="The connection's `id`.")]
-AccountBody = Annotated[
-    AnyAccount,
-    Body(
-        openapi_examples={
-            "HubSpot": {"value": {"crm": "hubspot", "token": "your-service-key"}},
-            "Salesforce": {
-                "value": {
-                    "crm": "salesforce",
-                    "url": "https://your-domain.my.salesforce.com",
-                    "client_id": "your-consumer-key",
-                    "client_secret": "your-consumer-secret",
-                }
-            },
-        }
-    ),
-]
+AccountBody = Annotated[AnyAccount, offering(ACCOUNTS)]
 
 
 @router.post("", status_code=201)
@@ -81,7 +68,9 @@ def delete_connection(runtime: RuntimeDep, connection_id: ConnectionId) -> None:
 
 @router.post("/{connection_id}/test")
 def test_connection(
-    runtime: RuntimeDep, connection_id: ConnectionId, body: CheckRequest | None = None
+    runtime: RuntimeDep,
+    connection_id: ConnectionId,
+    body: Annotated[CheckRequest | None, offering(CHECKS)] = None,
 ) -> CheckAnswer:
     """Sign in, and name each permission or field that a sync would miss. Changes nothing."""
     return check_connection(runtime, connection_id=connection_id, request=body or CheckRequest())
@@ -98,7 +87,7 @@ def list_crm_fields(runtime: RuntimeDep, connection_id: ConnectionId) -> FieldLi
 async def create_pull(
     runtime: RuntimeDep,
     connection_id: ConnectionId,
-    body: PullRequest,
+    body: Annotated[PullRequest, offering(PULLS)],
     response: Response,
     wait: Wait = 30,
 ) -> PullAnswer:

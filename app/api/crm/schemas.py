@@ -3,11 +3,13 @@ from typing import Annotated, Literal, Self
 
 from pydantic import ConfigDict, Field, model_validator
 
+from app.api.crm.examples import CHECKS, PULLS, RUNS
 from app.engine.decisions.drift import Drift
 from app.engine.tables.filters import Condition
 from app.errors import Note
 from app.platform.jobs.schemas import JobState
 from app.platform.schemas import Answer, RequestBody, in_words
+from app.platform.web.examples import shown_as_first
 
 MOST_FIELDS = 300  # A thousand leads of so many fields are held in memory at once.
 MOST_CONDITIONS = 100  # As in a training request.
@@ -60,7 +62,7 @@ class FieldList(Answer):
 
 
 class CheckRequest(RequestBody):
-    model_config = ConfigDict(json_schema_extra={"examples": [{"model": "demo"}]})
+    model_config = shown_as_first(CHECKS)
 
     model: ModelName | None = Field(None, description="Also look for the fields this model reads.")
     fields: list[FieldName] = Field(
@@ -77,9 +79,7 @@ class CheckAnswer(Answer):
 
 
 class PullRequest(RequestBody):
-    model_config = ConfigDict(
-        json_schema_extra={"examples": [{"fields": ["industry", "numemployees", "lifecyclestage"]}]}
-    )
+    model_config = shown_as_first(PULLS)
 
     fields: list[FieldName] = Field(
         min_length=1,
@@ -148,7 +148,7 @@ class SyncAnswer(SyncSettings):
 
 
 class RunRequest(RequestBody):
-    model_config = ConfigDict(json_schema_extra={"examples": [{"dry_run": True}]})
+    model_config = shown_as_first(RUNS)
 
     dry_run: bool = Field(False, description="Show what would change, and change nothing.")
     full: bool = Field(False, description="Read every lead, not only those that changed.")

@@ -4,6 +4,7 @@ from fastapi import APIRouter, Path, Response
 from fastapi.concurrency import run_in_threadpool
 
 from app.api.crm import sync_answers, syncs
+from app.api.crm.examples import RUNS
 from app.api.crm.schemas import (
     RunAnswer,
     RunLeadAnswer,
@@ -14,6 +15,7 @@ from app.api.crm.schemas import (
 from app.api.crm.sync_answers import run_answer, run_leads, sync_answer
 from app.platform.paging import Page, PagingDep
 from app.platform.runtime import RuntimeDep
+from app.platform.web.examples import offering
 from app.platform.web.waiting import Wait, answer_when_done, still_working
 
 router = APIRouter(prefix="/v1/syncs", tags=["CRM"])
@@ -58,7 +60,7 @@ async def create_run(
     runtime: RuntimeDep,
     sync_id: SyncId,
     response: Response,
-    body: RunRequest | None = None,
+    body: Annotated[RunRequest | None, offering(RUNS)] = None,
     wait: Wait = 30,
 ) -> RunAnswer:
     """Score the open leads that changed, and write the scores that differ."""

@@ -5,6 +5,7 @@ from fastapi import APIRouter, Path, Response
 from fastapi.concurrency import run_in_threadpool
 
 from app.api.models import service, versions
+from app.api.models.examples import TRAINING
 from app.api.models.schemas import (
     ModelName,
     ModelReference,
@@ -17,6 +18,7 @@ from app.api.report_links import LinksDep
 from app.errors import Problem
 from app.platform.paging import Page, PagingDep
 from app.platform.runtime import RuntimeDep
+from app.platform.web.examples import offering
 from app.platform.web.waiting import Wait, answer_when_done, still_working
 
 router = APIRouter(prefix="/v1/models", tags=["Models"])
@@ -24,7 +26,11 @@ router = APIRouter(prefix="/v1/models", tags=["Models"])
 
 @router.post("", status_code=201, responses=still_working(VersionAnswer))
 async def train_model(
-    runtime: RuntimeDep, links: LinksDep, body: TrainBody, response: Response, wait: Wait = 30
+    runtime: RuntimeDep,
+    links: LinksDep,
+    body: Annotated[TrainBody, offering(TRAINING)],
+    response: Response,
+    wait: Wait = 30,
 ) -> VersionAnswer:
     """Learn from past prospects. Only `name`, `dataset_id` and `target` are needed.
 

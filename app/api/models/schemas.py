@@ -2,14 +2,16 @@ from datetime import datetime
 from typing import Annotated, Self
 
 from fastapi import Path
-from pydantic import ConfigDict, Field, model_validator
+from pydantic import Field, model_validator
 
 from app.api.economics import EconomicsInput
+from app.api.models.examples import TRAINING
 from app.api.report_links import Reported
 from app.engine.families.family import PRICES_A_CONTACT, ModelKind
 from app.engine.families.registry import ModelFigures, ModelOptions
 from app.engine.money.economics import Economics
 from app.platform.schemas import RequestBody, in_words
+from app.platform.web.examples import shown_as_first
 
 REFERENCE = "A model's name for its live version, or `name@3` for version 3."
 ModelReference = Annotated[str, Path(description=REFERENCE, examples=["demo"])]
@@ -44,18 +46,7 @@ class WithEconomics(RequestBody):
 
 
 class TrainRequest(ModelOptions, WithEconomics):
-    model_config = ConfigDict(
-        json_schema_extra={
-            "examples": [
-                {
-                    "name": "my-first-model",
-                    "dataset_id": "demo-prospects",
-                    "target": "won",
-                    "economics": {"contribution": 400, "contact_cost": 50},
-                }
-            ]
-        }
-    )
+    model_config = shown_as_first(TRAINING)
 
     name: _NewName = Field(
         description="Letters, digits, spaces, `.`, `-` and `_`. A name in use gets a new version.",

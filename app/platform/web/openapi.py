@@ -41,6 +41,10 @@ def complete_spec(spec: dict[str, Any], paths: Paths) -> dict[str, Any]:
     for path, operations in spec["paths"].items():
         for operation in operations.values():
             operation["security"] = [{"key": []}] if paths.needs_key(path) else []
+            for parameter in operation.get("parameters", []):
+                # The page fills a box from the parameter's example, and not from its schema's.
+                if examples := parameter["schema"].get("examples"):
+                    parameter["example"] = examples[0]
             responses = operation["responses"]
             if "201" in responses:
                 operation.setdefault("parameters", []).append(IDEMPOTENCY_KEY)

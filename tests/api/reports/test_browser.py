@@ -1,11 +1,8 @@
-import json
-
 import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.api import ok, train, unique_name, upload
-from tests.support.leads import LEAD, leads_csv
+from tests.support.api import ok, train, upload
 from tests.support.markets import randomised_test
 
 SCRIPT = "<script>document.title='ran'</script>"
@@ -110,43 +107,3 @@ def test_reports_on_real_files_fit_wide_and_narrow_windows(
     assert model["validation"]["verdict"] in open_report(tab, model)
     for chart in ("Gains", "Lift", "Calibration", curve):
         expect(tab.get_by_role("img", name=chart, exact=True)).to_be_visible()
-
-
-def test_the_docs_page_goes_from_upload_to_score_without_the_internet(tab, demo_server):
-    def call(operation, path, fill):
-        block = tab.locator(f".opblock[id$='-{operation}']")
-        block.locator(".opblock-summary-control").click()
-        expect(block.get_by_role("button", name="Execute")).to_be_visible()
-        fill(block)
-        with tab.expect_response(lambda response: path in response.url) as answered:
-            block.get_by_role("button", name="Execute").click()
-        shown = block.locator(".live-responses-table .response .response-col_status")
-        expect(shown).to_have_text(str(answered.value.status))
-        assert answered.value.ok, answered.value.text()
-        return answered.value.json()
-
-    def choose_file(block):
-        file = {"name": "leads.csv", "mimeType": "text/csv", "buffer": leads_csv()}
-        block.locator("input[type=file]").set_input_files(file)
-
-    def describe_model(block):
-        request = {"name": name, "dataset_id": dataset["id"], "target": "won"}
-        block.locator("textarea").fill(json.dumps(request))
-
-    def describe_lead(block):
-        block.locator("tr[data-param-name=model] input").fill(name)
-        block.locator("textarea").fill(json.dumps(LEAD))
-
-    name = unique_name()
-    tab.goto(f"{demo_server.url}/docs")
-    tab.get_by_role("button", name="Authorize", exact=True).first.click()
-    tab.locator(".modal-ux input").fill(demo_server.installation.key)
-    tab.locator(".modal-ux button.authorize").click()
-    tab.locator(".modal-ux button.btn-done").click()
-    dataset = call("upload_dataset", "/v1/datasets", choose_file)
-    assert dataset["rows"] == 400
-    assert call("train_model", "/v1/models", describe_model)["status"] == "ready"
-    score = call("score_lead", "/score", describe_lead)
-    assert score == ok(demo_server.client.post(f"/v1/models/{name}/score", json=LEAD))
-    inside = (f"{demo_server.url}/", "data:", "blob:")
-    assert [address for address in tab.requested if not address.startswith(inside)] == []

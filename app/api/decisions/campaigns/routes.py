@@ -12,12 +12,14 @@ from app.api.decisions.campaigns.schemas import (
     ResultsAnswer,
     ResultsRequest,
 )
+from app.api.decisions.examples import CAMPAIGNS
 from app.api.decisions.responses import CSV_ROUTE, OfModel, answer_or_discard
 from app.api.decisions.tables import Campaign
 from app.api.report_links import LinksDep
 from app.platform.paging import Page, PagingDep
 from app.platform.runtime import RuntimeDep
 from app.platform.web.downloads import csv_download
+from app.platform.web.examples import offering
 from app.platform.web.waiting import Wait, still_working
 
 router = APIRouter(prefix="/v1/campaigns", tags=["Campaigns"])
@@ -28,7 +30,11 @@ CampaignId = Annotated[str, Path(description=_ID, examples=["demo-campaign"])]
 
 @router.post("", status_code=201, responses=still_working(CampaignAnswer))
 async def create_campaign(
-    runtime: RuntimeDep, links: LinksDep, body: CampaignRequest, response: Response, wait: Wait = 30
+    runtime: RuntimeDep,
+    links: LinksDep,
+    body: Annotated[CampaignRequest, offering(CAMPAIGNS)],
+    response: Response,
+    wait: Wait = 30,
 ) -> CampaignAnswer:
     """Pick the leads worth contacting, within a budget, and say what that should earn."""
     campaign = await run_in_threadpool(service.start, runtime, request=body)

@@ -1,11 +1,12 @@
 from dataclasses import fields
 from datetime import datetime
-from typing import Annotated, Any, Self
+from typing import Annotated, Self
 
 from pydantic import ConfigDict, Field, model_validator
 
+from app.api.decisions.examples import CAMPAIGNS
 from app.api.decisions.schemas import DecisionAnswer, DecisionRequest
-from app.api.economics import DEMO_ECONOMICS, Amount, EconomicsInput
+from app.api.economics import Amount, EconomicsInput
 from app.engine.decisions.campaigns.figures import CampaignFigures
 from app.engine.decisions.campaigns.matching import ResultTerms
 from app.engine.decisions.campaigns.results_figures import ResultFigures
@@ -15,16 +16,7 @@ from app.engine.explaining.numbers import counted, money, number
 from app.engine.money.economics import Economics
 from app.engine.training.specification import Name, Names, OutcomeValues
 from app.platform.schemas import Answer, RequestBody
-
-DEMO_CAMPAIGN: dict[str, Any] = {
-    "model": "demo",
-    "dataset_id": "demo-leads",
-    "economics": DEMO_ECONOMICS,
-    "budget": 60000,
-    "where": [{"column": "opted_out", "op": "ne", "value": "yes"}],
-    "explore_fraction": 0.05,
-}
-
+from app.platform.web.examples import shown_as_first
 
 # Monthly offers for over a century, and few enough to work out one by one.
 _MOST_OFFER_PERIODS = 1200
@@ -60,7 +52,7 @@ class RetentionInput(RequestBody):
 
 
 class CampaignRequest(DecisionRequest):
-    model_config = ConfigDict(json_schema_extra={"examples": [DEMO_CAMPAIGN]})
+    model_config = shown_as_first(CAMPAIGNS)
 
     model: str = ""
     """A model's name for its live version, or `name@3` for one version. With `retention` it can be

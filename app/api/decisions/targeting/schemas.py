@@ -18,7 +18,7 @@ class TargetingRequest(RequestBody):
                 {
                     "outcomes": [False, True] * 4,
                     "scores": [0.1, 0.9, 0.2, 0.8, 0.3, 0.7, 0.4, 0.6],
-                    "economics": {"contribution": 8000, "contact_cost": 50, "sales_cost": 500},
+                    "economics": {"contribution": 8000, "contact_cost": 50},
                 }
             ]
         }

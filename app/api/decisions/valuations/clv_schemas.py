@@ -2,12 +2,14 @@
 
 from typing import Annotated, Self, TypeAlias
 
-from pydantic import ConfigDict, Field, StrictInt, StrictStr, model_validator, with_config
+from pydantic import Field, StrictInt, StrictStr, model_validator, with_config
 from typing_extensions import TypedDict
 
+from app.api.decisions.examples import LIFETIME_VALUES
 from app.engine.money.economics import LARGEST_AMOUNT
 from app.engine.money.lifetime import LONGEST_HORIZON, Period, discount_per_period
 from app.platform.schemas import Answer, RequestBody
+from app.platform.web.examples import shown_as_first
 
 MOST_RETENTION_RATES = 1200
 
@@ -72,20 +74,7 @@ class CustomerInput(RequestBody):
 
 
 class ClvRequest(LifetimeTerms):
-    model_config = ConfigDict(
-        json_schema_extra={
-            "examples": [
-                {
-                    "customers": [
-                        {"id": "steady", "value": 100, "churn_probability": 0.02},
-                        {"id": "settling-in", "value": 250, "retention": [0.85, 0.92, 0.97]},
-                    ],
-                    "period": "month",
-                    "annual_discount_rate": 0.1,
-                }
-            ]
-        }
-    )
+    model_config = shown_as_first(LIFETIME_VALUES)
 
     customers: Annotated[list[CustomerInput], Field(min_length=1, fail_fast=True)]
     """The customers to value."""

@@ -5,6 +5,7 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 
 from app.api.decisions import service as decisions
+from app.api.decisions.examples import LIFETIME_VALUES, VALUATIONS
 from app.api.decisions.responses import CSV_ROUTE, OfModel, answer_or_discard
 from app.api.decisions.tables import Valuation
 from app.api.decisions.valuations import service
@@ -15,6 +16,7 @@ from app.api.report_links import LinksDep
 from app.platform.paging import Page, PagingDep
 from app.platform.runtime import RuntimeDep
 from app.platform.web.downloads import csv_download
+from app.platform.web.examples import offering
 from app.platform.web.waiting import Wait, still_working
 
 router = APIRouter(prefix="/v1", tags=["Customer value"])
@@ -24,7 +26,7 @@ ValuationId = Annotated[str, Path(description=_ID, examples=["demo-valuation"])]
 
 
 @router.post("/clv")
-def calculate_clv(body: ClvRequest) -> ClvAnswer:
+def calculate_clv(body: Annotated[ClvRequest, offering(LIFETIME_VALUES)]) -> ClvAnswer:
     """Lifetime value from churn or retention rates that you already have. Nothing is stored."""
     return value_customers(request=body)
 
@@ -33,7 +35,7 @@ def calculate_clv(body: ClvRequest) -> ClvAnswer:
 async def create_valuation(
     runtime: RuntimeDep,
     links: LinksDep,
-    body: ValuationRequest,
+    body: Annotated[ValuationRequest, offering(VALUATIONS)],
     response: Response,
     wait: Wait = 30,
 ) -> ValuationAnswer:

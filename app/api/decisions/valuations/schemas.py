@@ -1,9 +1,10 @@
 from dataclasses import fields
 from datetime import date, datetime
-from typing import Annotated, Any, Self
+from typing import Annotated, Self
 
-from pydantic import ConfigDict, Field, model_validator
+from pydantic import Field, model_validator
 
+from app.api.decisions.examples import VALUATIONS
 from app.api.decisions.schemas import DecisionAnswer, DecisionRequest
 from app.api.decisions.valuations.clv_schemas import Assumptions, Chance, LifetimeTerms
 from app.api.economics import Amount
@@ -14,23 +15,13 @@ from app.engine.money.economics import LARGEST_AMOUNT
 from app.engine.money.lifetime import Period
 from app.engine.tables.filters import Condition
 from app.platform.schemas import Answer
-
-DEMO_VALUATION: dict[str, Any] = {
-    "model": "demo-churn",
-    "dataset_id": "demo-customers",
-    "value_column": "monthly_revenue",
-    "cost_column": "monthly_cost",
-    "period": "month",
-    "horizon": 60,
-    "annual_discount_rate": 0.1,
-    "acquisition_cost": 2500,
-}
+from app.platform.web.examples import shown_as_first
 
 
 class ValuationRequest(LifetimeTerms, DecisionRequest):
     """Needs a `horizon` or an `annual_discount_rate`; for an order log, a `horizon`."""
 
-    model_config = ConfigDict(json_schema_extra={"examples": [DEMO_VALUATION]})
+    model_config = shown_as_first(VALUATIONS)
 
     value_column: str | None = None
     """The column with each customer's revenue in one period. A churn model needs it."""

@@ -1,7 +1,11 @@
+from typing import Annotated
+
 from fastapi import APIRouter
 
 from app.api.models.explaining import service
 from app.api.models.explaining.schemas import (
+    EFFECTS,
+    SCENARIOS,
     EffectsAnswer,
     EffectsRequest,
     SpendAnswer,
@@ -12,13 +16,16 @@ from app.api.models.explaining.schemas import (
 from app.api.models.registry import load_version
 from app.api.models.schemas import ModelReference
 from app.platform.runtime import RuntimeDep
+from app.platform.web.examples import offering
 
 router = APIRouter(prefix="/v1/models/{model}", tags=["Explain"])
 
 
 @router.post("/effects")
 def explain_effects(
-    runtime: RuntimeDep, model: ModelReference, body: EffectsRequest | None = None
+    runtime: RuntimeDep,
+    model: ModelReference,
+    body: Annotated[EffectsRequest | None, offering(EFFECTS)] = None,
 ) -> EffectsAnswer:
     """What each column does to the outcome: as an odds ratio, in points, and in a sentence."""
     return service.effects(
@@ -27,7 +34,9 @@ def explain_effects(
 
 
 @router.post("/what-if")
-def what_if(runtime: RuntimeDep, model: ModelReference, body: WhatIfRequest) -> WhatIfAnswer:
+def what_if(
+    runtime: RuntimeDep, model: ModelReference, body: Annotated[WhatIfRequest, offering(SCENARIOS)]
+) -> WhatIfAnswer:
     """A lead's probability, or a list's conversions, under other marketing actions.
 
     A difference is what the action causes only if past leads were given the action at random.

@@ -1,6 +1,6 @@
 from typing import Any, Self
 
-from pydantic import ConfigDict, Field, model_validator
+from pydantic import Field, model_validator
 
 from app.api.models.schemas import DEMO_LEAD
 from app.engine.decisions.what_if import Basis
@@ -8,15 +8,24 @@ from app.engine.explaining.effects import Effect
 from app.engine.money.economics import LARGEST_AMOUNT
 from app.errors import Note
 from app.platform.schemas import Answer, RequestBody
+from app.platform.web.examples import shown_as_first
 
 _LEAD = "One lead's fields, as for a score."
 _NOTES = "Values that were blank, new or out of range."
+_SPENDS = [{"acq_spend": 200}, {"acq_spend": 600}]
+
+EFFECTS = {"For the typical lead": {}, "At a spend of 300": {"at": {"acq_spend": 300}}}
+SCENARIOS = {
+    "For a list of leads": {"dataset_id": "demo-leads", "changes": _SPENDS},
+    "For one lead": {"lead": DEMO_LEAD, "changes": _SPENDS},
+}
 
 
 class EffectsRequest(RequestBody):
+    model_config = shown_as_first(EFFECTS)
+
     at: dict[str, Any] = Field(
         {},
-        examples=[{"acq_spend": 300}],
         description="The point for the odds ratios. Columns not named are at their typical values.",
     )
 
@@ -38,13 +47,7 @@ class EffectsAnswer(Answer):
 
 
 class WhatIfRequest(RequestBody):
-    model_config = ConfigDict(
-        json_schema_extra={
-            "examples": [
-                {"dataset_id": "demo-leads", "changes": [{"acq_spend": 200}, {"acq_spend": 600}]}
-            ]
-        }
-    )
+    model_config = shown_as_first(SCENARIOS)
 
     lead: dict[str, Any] | None = Field(None, description=_LEAD)
     dataset_id: str | None = Field(None, description="A whole list of leads, in place of `lead`.")
