@@ -302,7 +302,7 @@ def test_scores_and_versions_month_after_month(person):
     person.click("Back to the model")
     person.click("Share worth contacting")
     person.type("Value of a win", "2,000")
-    person.type("Cost of a contact", 300)
+    person.type("Cost of a contact", "300.1250")
     person.click("Work it out")
     person.sees("What the profit rests on")
     person.click("SQL")

@@ -12,6 +12,7 @@ from app.api.report_links import LinksDep
 from app.api.reports.pages import in_turn
 from app.api.reports.schemas import LinkQuery
 from app.api.reports.service import model_report
+from app.api.typed_numbers import write_number
 from app.console.addresses import address
 from app.console.forms import choices
 from app.console.forms.fields import Choice, Number
@@ -56,7 +57,8 @@ def ask_for_the_share(visit: Viewer, model: str) -> Response:
     form.add(Number("contribution", hint="The margin that a new customer brings.", required=True))
     form.add(Number("contact_cost", required=True))
     if economics := form.submit(EconomicsInput.model_validate, lambda stated: stated):
-        return see("models", reference, **economics.model_dump(exclude_unset=True))
+        stated = economics.model_dump(exclude_unset=True)
+        return see("models", reference, **{name: write_number(stated[name]) for name in stated})
     return form_page(visit, form)
 
 

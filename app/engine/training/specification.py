@@ -1,6 +1,7 @@
 """What a user can ask of any model of an outcome. Each family adds options of its own."""
 
 from datetime import date
+from itertools import combinations
 from typing import Annotated, Literal, Self, TypeAlias
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
@@ -101,8 +102,10 @@ class Specification(BaseModel):
         for option, partner in _MAY_SHARE_A_COLUMN.items():
             if option in roles and roles[option] == roles.get(partner):
                 del roles[option]
-        if len(set(roles.values())) < len(roles):
-            raise Problem("column_reused", f"Each of {', '.join(roles)} needs a column of its own.")
+        for (option, name), (other, same) in combinations(roles.items(), 2):
+            if name == same:
+                detail = f"`{option}` and `{other}` both name '{name}'. Each needs its own column."
+                raise Problem("column_reused", detail, column=name)
         for option in ("exclude", "keep"):
             exact[option] = [
                 table.column(name, f"`{option}`").name for name in getattr(self, option)

@@ -163,16 +163,29 @@ class CampaignAnswer(CampaignFigures, DecisionAnswer):
     request: CampaignRequest
     """What was asked for."""
 
+    @property
+    def who(self) -> str:
+        of_churn = self.retention or (self.outcome and self.outcome.meaning == "churn")
+        return "customer" if of_churn else "lead"
+
+    @property
+    def headline(self) -> str:
+        if not (self.targeted and self.leads and self.expected_profit is not None):
+            return "Contact nobody."
+        result = "loss" if self.expected_profit < 0 else "profit"
+        return (
+            f"Contact {number(self.targeted)} of {counted(self.leads, self.who)}, for an expected "
+            f"{result} of {money(abs(self.expected_profit))}."
+        )
+
+    @property
+    def risk_of_loss(self) -> str | None:
+        may_lose = self.targeted and (self.expected_profit_low or 0) < 0
+        return "The range includes a loss, so this campaign may not pay." if may_lose else None
+
     @model_validator(mode="after")
     def _sum_up(self) -> Self:
-        if self.targeted and self.leads and self.expected_profit is not None:
-            of_churn = self.retention or (self.outcome and self.outcome.meaning == "churn")
-            everybody = counted(self.leads, "customer" if of_churn else "lead")
-            result = "loss" if self.expected_profit < 0 else "profit"
-            self.verdict = (
-                f"Contact {number(self.targeted)} of {everybody}, for an expected {result} of "
-                f"{money(abs(self.expected_profit))}. {self.counts_message or ''}"
-            ).rstrip()
-        elif self.targeted == 0:
-            self.verdict = "Contact nobody."
+        if self.targeted is not None:
+            counts = self.counts_message if self.targeted else None
+            self.verdict = " ".join(filter(None, (self.headline, self.risk_of_loss, counts)))
         return self

@@ -50,7 +50,7 @@ def join(
         column = other.column(name)
         columns.copy(other, column.name, rows, output)
         if is_id(column.name) and column.distinct == other.rows:
-            columns.bar(output, "identifier", "It numbers the rows of a joined table.")
+            columns.bar(output, "identifier", "It is an id of a joined table's rows.")
     matched = float(np.mean(codes != UNMATCHED))
     return recipe.model_copy(update={"columns": taken, "matched": matched})
 
