@@ -16,10 +16,15 @@ from app.main import ROUTERS
 from app.platform.jobs import attempts
 from app.platform.jobs.handlers import job_handler
 from app.platform.jobs.queue import enqueue_job, get_job
+from app.platform.jobs.schemas import JobState, job_state
 from app.platform.runtime import Runtime, RuntimeDep
 from app.platform.web.waiting import Wait, answer_when_done
 
 router = APIRouter()
+
+
+class Toy(JobState):
+    id: str
 
 
 @job_handler("toy")
@@ -63,7 +68,7 @@ async def create_toy(
         job_id=job_id,
         wait=wait,
         location=f"/v1/jobs/{job_id}",
-        read=lambda: {"id": job_id, "status": get_job(runtime, job_id).status},
+        read=lambda: Toy(id=job_id, **job_state(get_job(runtime, job_id))),
     )
 
 
