@@ -143,7 +143,9 @@ def browser():
     with sync_playwright() as playwright:
         # Whatever a page asks for, no name is looked up and nothing leaves this machine.
         rules = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
-        launched = playwright.chromium.launch(executable_path=program, args=[rules])
+        launched = playwright.chromium.launch(
+            executable_path=program, args=[rules, "--disable-gpu"]
+        )
         yield launched
         launched.close()
 
