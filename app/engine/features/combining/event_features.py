@@ -118,10 +118,12 @@ def _noun(label: str, among: Noun | None = None) -> Noun:
 
 def _is_of_type(log: EventLog, key: str) -> Mask:
     """A type that this log lacks has no events."""
-    if log.types is None:
-        return np.zeros(len(log.moments), bool)
-    is_own = np.array([*(_type_key(each) == _type_key(key) for each in log.types.keys), False])
-    return is_own.take(log.types.codes)
+    events = np.zeros(len(log.moments), bool)
+    if log.types is not None:
+        for code, each in enumerate(log.types.keys):
+            if _type_key(each) == _type_key(key):
+                events |= log.types.codes == code
+    return events
 
 
 def _type_key(key: str) -> str:

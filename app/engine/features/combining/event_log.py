@@ -50,7 +50,10 @@ class EventLog:
     notes: list[Note]
 
     def timeline(self, events: Mask | None = None) -> Timeline:
-        return Timeline(np.sort(self.moments if events is None else self.moments[events]))
+        # On a mask with no long runs, `compress` is several times as fast as indexing.
+        moments = self.moments.copy() if events is None else self.moments.compress(events)
+        moments.sort()
+        return Timeline(moments)
 
     def priced_timeline(self, events: Mask | None = None) -> Timeline:
         """Of those with an amount. To carry one along makes a sort several times as slow."""
