@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from fastapi import Response
+
 from app.api.datasets import combining
 from app.api.decisions import service as decisions
 from app.api.decisions.tables import Campaign, Decision, Valuation
@@ -12,6 +14,8 @@ from app.api.models import service as models
 from app.api.models.versions import discard_failed
 from app.console.addresses import address
 from app.console.forms.form import Body, Form
+from app.console.pages import form_page, see
+from app.console.visit import Visit
 from app.errors import Problem
 from app.platform.jobs.queue import get_job
 from app.platform.jobs.tables import Job, Status
@@ -97,7 +101,8 @@ def form_of(decision: Decision, **query: str) -> str:
 class Attempt:
     """A job that failed or was cancelled, and whose form is being filled in again."""
 
-    def __init__(self, runtime: Runtime, job_id: str | None, kind: str) -> None:
+    def __init__(self, visit: Visit, job_id: str | None, kind: str) -> None:
+        self._visit, runtime = visit, visit.runtime
         self._work: Work | None = None
         try:
             job = get_job(runtime, job_id) if job_id else None
@@ -111,13 +116,17 @@ class Attempt:
     def request(self) -> dict[str, Any] | None:
         return self._work.request if self._work else None
 
-    def submit(
+    def request_or_that_of(self, kind: type[Decision], like: str | None) -> dict[str, Any] | None:
+        """`like` names a finished campaign or valuation to start from instead."""
+        return decisions.get(self._visit.runtime, kind, like).request if like else self.request
+
+    def answer(
         self,
         form: Form,
         check: Callable[[dict[str, Any]], Body],
         start: Callable[[Body], str | None],
-    ) -> str | None:
-        """The id of the job that takes this one's place, or None if the form has to be shown."""
+    ) -> Response:
+        """The form, or once it is accepted, the job that takes this one's place."""
 
         def replace(body: Body) -> str | None:
             if self._work:
@@ -126,4 +135,5 @@ class Attempt:
 
         if form.is_fresh and self._work and (error := self._work.job.error):
             form.ask(Problem(**error))
-        return form.submit(check, replace)
+        job_id = form.submit(check, replace)
+        return see("jobs", job_id) if job_id else form_page(self._visit, form)

@@ -5,14 +5,13 @@ from pydantic import ConfigDict, Field, model_validator
 
 from app.api.crm.examples import CHECKS, PULLS, RUNS
 from app.engine.decisions.drift import Drift
-from app.engine.tables.filters import Condition
+from app.engine.tables.filters import MOST_CONDITIONS, Condition
 from app.errors import Note
 from app.platform.jobs.schemas import JobState
 from app.platform.schemas import Answer, RequestBody, in_words
 from app.platform.web.examples import shown_as_first
 
 MOST_FIELDS = 300  # A thousand leads of so many fields are held in memory at once.
-MOST_CONDITIONS = 100  # As in a training request.
 LONGEST_PREFIX = 24  # With `_probability`, within the 40 characters of a Salesforce field's name.
 MOST_DAYS_APART = 366  # A schedule falls due at least once a year.
 LEADS_SHOWN = 20  # Enough to see what went wrong, in an answer that is polled.

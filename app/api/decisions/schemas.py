@@ -4,7 +4,7 @@ from typing import Annotated
 from pydantic import Field
 
 from app.api.report_links import Reported
-from app.engine.tables.filters import Condition
+from app.engine.tables.filters import MOST_CONDITIONS, Condition
 from app.platform.schemas import RequestBody
 
 
@@ -15,7 +15,7 @@ class DecisionRequest(RequestBody):
     """The data set that holds the people, one a row, or their order log."""
     name: Annotated[str, Field(max_length=200)] | None = None
     """A title for lists and reports."""
-    where: Annotated[list[Condition], Field(max_length=100)] | None = None
+    where: Annotated[list[Condition], Field(max_length=MOST_CONDITIONS)] | None = None
     """Conditions that a row must all meet, such as not having opted out."""
 
 

@@ -12,6 +12,7 @@ from anyio import CapacityLimiter, to_thread
 from markupsafe import Markup, escape
 
 from app.engine.explaining import numbers
+from app.engine.tables.filters import OPERATOR_WORDS
 
 if TYPE_CHECKING:
     from jinja2 import Environment
@@ -76,7 +77,7 @@ def new_environment(*folders: Path) -> "Environment":
         autoescape=True,
         undefined=jinja2.StrictUndefined,
     )
-    environment.globals.update(style=STYLE, policy=_POLICY)
+    environment.globals.update(style=STYLE, policy=_POLICY, operator_words=OPERATOR_WORDS)
     environment.filters.update(
         svg=draw,
         with_code=_with_code,

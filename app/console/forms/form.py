@@ -66,7 +66,8 @@ class Form:
         # What the service asked stays at the top until it asks something else.
         self.question = str(posted.get("question", ""))
         self._asked = set(posted.getlist("asked"))
-        self.problem: Problem | None = None
+        # By a refusal's code: where to go if this form cannot answer it.
+        self.remedies: dict[str, Link] = {}
         self.remedy: Link | None = None
 
     @property
@@ -141,7 +142,8 @@ class Form:
 
     def ask(self, problem: Problem) -> None:
         """Shows a refusal, together with the fields that answer it."""
-        self.problem, self.status = problem, problem.status if self._is_submitted else 200
+        self.status = problem.status if self._is_submitted else 200
+        self.remedy = self.remedies.get(problem.code)
         self.question = problem.detail
         if errors := problem.extensions.get("errors"):
             self.question = " ".join(filter(None, map(self._place, errors)))

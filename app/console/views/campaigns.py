@@ -2,7 +2,6 @@
 
 from fastapi import APIRouter, Response
 
-from app.api.decisions import service as decisions
 from app.api.decisions.campaigns import service
 from app.api.decisions.campaigns.schemas import CampaignRequest
 from app.api.decisions.tables import Campaign
@@ -15,7 +14,6 @@ from app.console.forms.conditions import add_conditions_section
 from app.console.forms.fields import Choice, Number, Option, Percent, Text, Ticks
 from app.console.forms.form import Form, Link
 from app.console.forms.lists import add_list
-from app.console.pages import form_page, see
 from app.console.visit import Admin, Visit
 from app.console.work import Attempt
 from app.engine.decisions.campaigns.eligibility import opt_out_columns
@@ -38,8 +36,8 @@ def plan_contacts(
 ) -> Response:
     """It starts from a file, an earlier campaign (`like`) or a stopped job."""
     version = load_version(visit.runtime, model)
-    attempt = Attempt(visit.runtime, after, Campaign.kind)
-    earlier = decisions.get(visit.runtime, Campaign, like).request if like else attempt.request
+    attempt = Attempt(visit, after, Campaign.kind)
+    earlier = attempt.request_or_that_of(Campaign, like)
     hint = f"The model '{version.name}' picks the leads whose contact should pay."
     form = Form(visit, "Make a contact list", hint=hint, button="Make the list", earlier=earlier)
     form.set("model", version.reference)
@@ -83,8 +81,8 @@ def plan_an_offer(
 ) -> Response:
     valuation = valuations.describe(visit.runtime, valuation_id)
     version = load_version(visit.runtime, f"{valuation.model}@{valuation.version}")
-    attempt = Attempt(visit.runtime, after, Campaign.kind)
-    earlier = decisions.get(visit.runtime, Campaign, like).request if like else attempt.request
+    attempt = Attempt(visit, after, Campaign.kind)
+    earlier = attempt.request_or_that_of(Campaign, like)
     hint = "It goes to the customers for whom it should pay. Use one currency throughout."
     form = Form(visit, "Plan an offer", hint=hint, button="Make the list", earlier=earlier)
     form.set("retention.valuation_id", valuation_id)
@@ -150,18 +148,15 @@ def _add_limits(form: Form, table: Table | None, version: LoadedVersion) -> None
 
 
 def _start(visit: Visit, form: Form, attempt: Attempt, version: LoadedVersion) -> Response:
-    if job_id := attempt.submit(
+    retraining = ("models", version.reference, "retrain")
+    without_it = Link("Train again without it", address(*retraining))
+    form.remedies = {
+        "randomised_test": Link("Train again, as a test", address(*retraining, question="test")),
+        "column_shifted": without_it,
+        "column_out_of_range": without_it,
+    }
+    return attempt.answer(
         form,
         CampaignRequest.model_validate,
         lambda request: service.start(visit.runtime, request=request).job_id,
-    ):
-        return see("jobs", job_id)
-    code = form.problem and form.problem.code
-    if code == "randomised_test":
-        as_a_test = address("models", version.reference, "retrain", question="test")
-        form.remedy = Link("Train again, as a test", as_a_test)
-    elif code in ("column_shifted", "column_out_of_range"):
-        form.remedy = Link(
-            "Train again without it", address("models", version.reference, "retrain")
-        )
-    return form_page(visit, form)
+    )

@@ -11,23 +11,21 @@ from app.console.forms import choices
 from app.console.forms.conditions import add_conditions
 from app.console.forms.fields import Choice, Date, Number, Option, Text
 from app.console.forms.form import Form, Link
-from app.console.pages import form_page, see
 from app.console.visit import Admin, Visit
 from app.console.wording import FOUND
 from app.console.work import Attempt
+from app.engine.features.combining.options import MOST_DATES, MOST_JOINS, MOST_LOGS
 from app.engine.tables.table import Table
 from app.errors import Problem
 
 router = APIRouter(prefix="/console")
 
-# As many as a request takes.
-_MOST_JOINS, _MOST_LOGS, _MOST_DATES = 20, 5, 60
 _SAME_ID = "The same name as the leads' id"
 
 
 @router.api_route("/combine", methods=["GET", "POST"])
 def combine(visit: Admin, leads: str | None = None, after: str | None = None) -> Response:
-    attempt = Attempt(visit.runtime, after, "combine")
+    attempt = Attempt(visit, after, "combine")
     form = Form(
         visit,
         "Combine files",
@@ -62,7 +60,7 @@ def combine(visit: Admin, leads: str | None = None, after: str | None = None) ->
 
 @router.api_route("/files/{dataset_id}/rebuild", methods=["GET", "POST"])
 def rebuild(visit: Admin, dataset_id: str, after: str | None = None) -> Response:
-    attempt = Attempt(visit.runtime, after, "combine")
+    attempt = Attempt(visit, after, "combine")
     earlier = combining.describe(visit.runtime, dataset_id)
     if (recipe := earlier.recipe) is None:
         raise Problem("not_combined", f"'{earlier.name}' was uploaded, and not combined.")
@@ -93,12 +91,11 @@ def rebuild(visit: Admin, dataset_id: str, after: str | None = None) -> Response
 
 
 def _start(visit: Visit, form: Form, attempt: Attempt) -> Response:
-    job_id = attempt.submit(
+    return attempt.answer(
         form,
         CombineRequest.model_validate,
         lambda request: combining.start(visit.runtime, request=request).job_id,
     )
-    return see("jobs", job_id) if job_id else form_page(visit, form)
 
 
 class _Parts:
@@ -117,7 +114,7 @@ class _Parts:
     def add_joins(self, leads: Table) -> list[Table]:
         form, joined = self._form, list[Table]()
         form.section("More details", "Such as accounts or products, with one row for each.")
-        for place in form.slots("joins.{}.dataset_id", _MOST_JOINS):
+        for place in form.slots("joins.{}.dataset_id", MOST_JOINS):
             source = f"joins.{place}.dataset_id"
             if table := self.pick(source, "Another table" if joined else "Table with more details"):
                 known = {o.value: o for each in (leads, *joined) for o in choices.columns(each)}
@@ -135,7 +132,7 @@ class _Parts:
     def add_logs(self, *, has_leads: bool) -> None:
         form, logs = self._form, 0
         form.section("Activity", "A log with a row for each visit, e-mail or order.")
-        for place in form.slots("events.{}.dataset_id", _MOST_LOGS):
+        for place in form.slots("events.{}.dataset_id", MOST_LOGS):
             source = f"events.{place}.dataset_id"
             if not (table := self.pick(source, "Another log" if logs else "Activity log")):
                 continue
@@ -190,7 +187,7 @@ def _column(
 
 
 def _add_dates(form: Form, hint: str = "") -> None:
-    for place in form.slots("as_of.{}", _MOST_DATES):
+    for place in form.slots("as_of.{}", MOST_DATES):
         form.add(Date(f"as_of.{place}", "Also as of" if place else "", hint="" if place else hint))
 
 

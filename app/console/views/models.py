@@ -10,14 +10,13 @@ from app.api.models.checking.service import list_evaluations
 from app.api.models.registry import load_version
 from app.api.report_links import LinksDep
 from app.api.reports.pages import in_turn
-from app.api.reports.schemas import LinkQuery
+from app.api.reports.schemas import EconomicsQuery, LinkQuery
 from app.api.reports.service import model_report
-from app.api.typed_numbers import write_number
 from app.console.addresses import address
 from app.console.forms import choices
 from app.console.forms.fields import Choice, Number
 from app.console.forms.form import Form, Link
-from app.console.pages import form_page, page, report_page, see
+from app.console.pages import form_page, go_to, page, report_page, see
 from app.console.uses import main_use
 from app.console.visit import Admin, Viewer
 from app.platform.paging import Paging, PagingDep
@@ -57,8 +56,8 @@ def ask_for_the_share(visit: Viewer, model: str) -> Response:
     form.add(Number("contribution", hint="The margin that a new customer brings.", required=True))
     form.add(Number("contact_cost", required=True))
     if economics := form.submit(EconomicsInput.model_validate, lambda stated: stated):
-        stated = economics.model_dump(exclude_unset=True)
-        return see("models", reference, **{name: write_number(stated[name]) for name in stated})
+        query = EconomicsQuery(**economics.model_dump(exclude_unset=True)).for_link()
+        return go_to(address("models", reference) + query)
     return form_page(visit, form)
 
 

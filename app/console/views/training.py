@@ -7,7 +7,7 @@ from typing import Any, get_args
 
 from fastapi import APIRouter, Response
 
-from app.api.datasets.service import get_dataset, open_table
+from app.api.datasets.service import open_table
 from app.api.decisions.campaigns.results import latest_results
 from app.api.models import service as models
 from app.api.models.registry import load_version
@@ -18,7 +18,6 @@ from app.console.forms import choices
 from app.console.forms.conditions import add_conditions_section
 from app.console.forms.fields import Choice, Date, Number, Option, Percent, Text, Ticks, Unticks
 from app.console.forms.form import Form, Link
-from app.console.pages import form_page, see
 from app.console.views.questions import QUESTIONS, question_of
 from app.console.visit import Admin
 from app.console.wording import FOUND, VALUE_LABELS
@@ -47,8 +46,9 @@ def train(
 ) -> Response:
     """It starts from a version (`like`), a campaign's results, a stopped job, or nothing."""
     runtime = visit.runtime
-    dataset, table = get_dataset(runtime, dataset_id), open_table(runtime, dataset_id)
-    attempt = Attempt(runtime, after, "train")
+    table = open_table(runtime, dataset_id)
+    file_name = table.name or ""
+    attempt = Attempt(visit, after, "train")
     earlier: dict[str, Any] | None = attempt.request
     left_out: list[LeftOut] = []
     if like:
@@ -59,7 +59,7 @@ def train(
 
     form = Form(visit, "", button="Train the model", earlier=earlier)
     question = question if question in QUESTIONS else question_of(form.earlier)
-    form.title, form.hint = QUESTIONS[question].title, f"The model learns from '{dataset.name}'."
+    form.title, form.hint = QUESTIONS[question].title, f"The model learns from '{file_name}'."
     form.links.append(Link("See the file, or ask something else", address("files", dataset_id)))
     form.set("dataset_id", dataset_id)
     taken = QUESTIONS[question].add_fields(form, table)
@@ -68,19 +68,18 @@ def train(
         vouched = _add_known_columns(form, table, taken, left_out, of_customers=question == "leave")
         _add_waiting_leads(runtime, form, dataset_id)
     hint = "A name that is in use gets a new version, which you can then make live."
-    form.add(Text("name", hint=hint, required=True, default=_free_name(runtime, dataset.name)))
+    form.add(Text("name", hint=hint, required=True, default=_free_name(runtime, file_name)))
     add_conditions_section(form, table)
     form.section("More options", folded=True)
     form.add(Date("as_of", hint="The day of the export. Empty: the newest day in the file."))
     if question != "orders":
         _add_study_options(form, table, question, vouched)
     _carry_over(form, question)
-    job_id = attempt.submit(
+    return attempt.answer(
         form,
         TrainBody.model_validate,
         lambda body: models.start_training(runtime, body=body).job_id,
     )
-    return see("jobs", job_id) if job_id else form_page(visit, form)
 
 
 def _settings_of(runtime: Runtime, version: LoadedVersion, dataset_id: str) -> dict[str, Any]:

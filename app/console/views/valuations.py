@@ -4,7 +4,6 @@ from typing import get_args
 
 from fastapi import APIRouter, Response
 
-from app.api.decisions import service as decisions
 from app.api.decisions.tables import Valuation
 from app.api.decisions.valuations import service
 from app.api.decisions.valuations.schemas import ValuationRequest
@@ -15,7 +14,6 @@ from app.console.forms.conditions import add_conditions_section
 from app.console.forms.fields import Choice, Date, Number, Option, Percent, Text
 from app.console.forms.form import Form
 from app.console.forms.lists import add_list
-from app.console.pages import form_page, see
 from app.console.visit import Admin
 from app.console.work import Attempt
 from app.engine.money.lifetime import Period
@@ -37,8 +35,8 @@ def value_customers(
     """It starts from a file, an earlier valuation (`like`) or a stopped job."""
     version = load_version(visit.runtime, model)
     of_a_log = "purchases" in version.model.outputs
-    attempt = Attempt(visit.runtime, after, Valuation.kind)
-    earlier = decisions.get(visit.runtime, Valuation, like).request if like else attempt.request
+    attempt = Attempt(visit, after, Valuation.kind)
+    earlier = attempt.request_or_that_of(Valuation, like)
     hint = f"With version {version.version} of {version.name}."
     form = Form(visit, "Value your customers", hint=hint, button="Value them", earlier=earlier)
     form.set("model", version.reference)
@@ -64,12 +62,11 @@ def value_customers(
     else:
         hint = f"For a customer who has left, in any one {period}."
         form.add(Percent("reactivation_probability", hint=hint, default=0))
-    job_id = attempt.submit(
+    return attempt.answer(
         form,
         ValuationRequest.model_validate,
         lambda request: service.start(visit.runtime, request=request).job_id,
     )
-    return see("jobs", job_id) if job_id else form_page(visit, form)
 
 
 def _add_spend(form: Form, version: LoadedVersion) -> None:

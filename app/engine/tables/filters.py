@@ -24,6 +24,21 @@ Operator: TypeAlias = Literal[
     "lte", "gte", "=", "==", "!=", "<", "<=", ">", ">=",
 ]  # fmt: skip
 
+MOST_CONDITIONS = 100
+OPERATOR_WORDS = {
+    "eq": "is",
+    "ne": "is not",
+    "lt": "is below",
+    "le": "is at most",
+    "gt": "is above",
+    "ge": "is at least",
+    "in": "is one of",
+    "not_in": "is none of",
+    "blank": "is blank",
+    "not_blank": "is not blank",
+    "contains": "contains",
+}
+
 _SYNONYMS: dict[str, Operator] = {"=": "eq", "==": "eq", "!=": "ne", "<": "lt", ">": "gt"}
 _SYNONYMS |= {"<=": "le", "lte": "le", ">=": "ge", "gte": "ge"}
 _SAME_WORDS: dict[str | None, list[str]] = {"true": ["yes"], "false": ["no"]}

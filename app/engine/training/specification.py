@@ -7,7 +7,7 @@ from typing import Annotated, Literal, Self, TypeAlias
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from app.engine.stats.links import Kind
-from app.engine.tables.filters import Condition, Value
+from app.engine.tables.filters import MOST_CONDITIONS, Condition, Value
 from app.engine.tables.table import Table
 from app.errors import Problem
 
@@ -47,7 +47,7 @@ class Specification(BaseModel):
         "order log needs it, for the customer of each order.",
     )
     where: list[Condition] = Field(
-        [], max_length=100, fail_fast=True, description="Use only rows that pass these."
+        [], max_length=MOST_CONDITIONS, fail_fast=True, description="Use only rows that pass these."
     )
     weight_column: Name | None = Field(
         None, description="A column that says how many leads each row stands for."

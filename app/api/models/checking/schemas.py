@@ -6,7 +6,7 @@ from pydantic import ConfigDict, Field, field_validator
 from app.api.models.schemas import WithEconomics
 from app.engine.decisions.drift import Drift
 from app.engine.decisions.evaluation import Evaluation
-from app.engine.tables.filters import Condition
+from app.engine.tables.filters import MOST_CONDITIONS, Condition
 from app.engine.training.figures import RowsLeftOut, Validation
 from app.errors import Note
 from app.platform.schemas import Answer
@@ -17,7 +17,7 @@ class EvaluateRequest(WithEconomics):
 
     dataset_id: str = Field(description="Leads with the model's columns and, if known, outcomes.")
     where: list[Condition] = Field(
-        [], max_length=100, description="Judge only rows that pass these."
+        [], max_length=MOST_CONDITIONS, description="Judge only rows that pass these."
     )
     population_rate: float | None = Field(
         None, ge=1e-6, le=1 - 1e-6, description="The true share of yes, if this file has more."

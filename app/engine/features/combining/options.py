@@ -5,16 +5,18 @@ from typing import Annotated, Literal, Self, TypeAlias
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from app.engine.tables.filters import Condition
+from app.engine.tables.filters import MOST_CONDITIONS, Condition
 
 Name: TypeAlias = Annotated[str, Field(min_length=1, max_length=1000, pattern=r"^[^\x00]*$")]
 # Becomes part of a column's name.
 Label: TypeAlias = Annotated[str, Field(max_length=100, pattern=r"^[^\s\x00]([^\x00]*[^\s\x00])?$")]
-Where: TypeAlias = Annotated[list[Condition], Field(max_length=100, fail_fast=True)]
+Where: TypeAlias = Annotated[list[Condition], Field(max_length=MOST_CONDITIONS, fail_fast=True)]
 # Ten years, as nothing in a CRM takes longer.
 Days: TypeAlias = Annotated[int, Field(le=3660)]
+MOST_JOINS, MOST_LOGS = 20, 5
 # Five years of months.
-Dates: TypeAlias = Annotated[list[date], Field(min_length=1, max_length=60, fail_fast=True)]
+MOST_DATES = 60
+Dates: TypeAlias = Annotated[list[date], Field(min_length=1, max_length=MOST_DATES, fail_fast=True)]
 
 _ITS_ID = "The column that says whose row it is. Omitted: the top-level `id_column`."
 
@@ -78,9 +80,13 @@ class Combination(Options):
     )
     id_column: Name | None = Field(None, description="The lead's id. Needed, unless by `like`.")
     joins: list[Join] = Field(
-        [], max_length=20, description="Tables of attributes. One may use a key of an earlier one."
+        [],
+        max_length=MOST_JOINS,
+        description="Tables of attributes. One may use a key of an earlier one.",
     )
-    events: list[Events] = Field([], max_length=5, description="Logs of what the leads did.")
+    events: list[Events] = Field(
+        [], max_length=MOST_LOGS, description="Logs of what the leads did."
+    )
     as_of: date | Dates | None = Field(
         None,
         description="The cut-off, or several: only events before that day count. Omitted: the day "
