@@ -25,7 +25,7 @@ from app.platform.paging import Paging
 from app.platform.privacy import create_files_privately
 from app.platform.runtime import Runtime
 from app.platform.settings import Settings
-from app.platform.web.helper import become_helper, take_orders
+from app.platform.web.helper_process import answer_requests, become_helper
 from app.platform.web.metrics import Metrics
 
 main = typer.Typer(
@@ -78,7 +78,7 @@ def helper() -> None:
             from app.main import create_dispatcher
 
             dispatcher = create_dispatcher(runtime, Metrics(runtime))
-        take_orders(runtime, dispatcher)
+        answer_requests(runtime, dispatcher)
 
 
 @main.command()

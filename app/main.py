@@ -28,10 +28,10 @@ from app.console.site import create_console
 from app.platform.runtime import Runtime
 from app.platform.web.dispatch import Dispatcher
 from app.platform.web.docs_page import router as docs_page
-from app.platform.web.gate import Gate
 from app.platform.web.job_routes import router as jobs
 from app.platform.web.key_routes import router as keys
 from app.platform.web.metrics import Metrics
+from app.platform.web.middleware import RequestMiddleware
 from app.platform.web.openapi import complete_spec
 from app.platform.web.operations import router as operations
 from app.platform.web.problems import handle_problems
@@ -61,7 +61,9 @@ ROUTERS: list[APIRouter] = [
 def create_app(runtime: Runtime) -> ASGIApp:
     runtime.cache(Registry)  # Now, and not on the event loop.
     metrics = Metrics(runtime)
-    return Gate(runtime, metrics, PATHS, create_dispatcher(runtime, metrics), problem_page)
+    return RequestMiddleware(
+        runtime, metrics, PATHS, create_dispatcher(runtime, metrics), problem_page
+    )
 
 
 def create_dispatcher(runtime: Runtime, metrics: Metrics) -> Dispatcher:

@@ -15,7 +15,7 @@ import uvicorn
 from app.platform.jobs.child import child_worker
 from app.platform.keys.service import create_first_key
 from app.platform.runtime import Runtime
-from app.platform.web.connections import GuardedProtocol
+from app.platform.web.http_protocol import GuardedProtocol
 
 _OWN_FILES = 1024  # Open at once, beside those of connections.
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)

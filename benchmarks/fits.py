@@ -10,9 +10,9 @@ from app.engine.money.economics import Economics
 from app.engine.money.profit import targeting
 from app.engine.stats.arrays import Floats
 from app.engine.stats.design import Design, Slot
-from app.engine.stats.fitting import fit_likelihood
 from app.engine.stats.likelihood import Regression
 from app.engine.stats.links import LINKS, Kind
+from app.engine.stats.maximum_likelihood import fit_likelihood
 from benchmarks import synthetic
 from benchmarks.harness import OURS, Result, Work, race, report
 

@@ -14,9 +14,9 @@ from app.engine.decisions.buyer_valuation import value_buyers
 from app.engine.decisions.valuation_figures import ValuationFigures
 from app.engine.decisions.valuation_terms import ValuationTerms
 from app.engine.families.purchases.choice import Contest
-from app.engine.families.purchases.fitting import fit_buying
 from app.engine.families.purchases.layout import LogColumns, find_layout
 from app.engine.families.purchases.order_log import OrderLog, read_log
+from app.engine.families.purchases.textbook_fit import fit_buying
 from app.engine.families.registry import ModelOptions, train
 from app.engine.money.purchases import Buyers
 from app.engine.stats.arrays import Floats

@@ -1,4 +1,4 @@
-"""The API as a whole: how /docs presents it, and which addresses the gate treats apart."""
+"""The API as a whole: how /docs presents it, and which addresses the middleware treats apart."""
 
 import re
 

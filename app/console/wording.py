@@ -7,7 +7,7 @@ from markupsafe import Markup
 from pydantic import BaseModel
 
 from app.api.reports.pages import finding
-from app.engine.explaining.numbers import counted, number
+from app.engine.explaining.number_formats import counted, number
 from app.engine.tables.table import Column
 from app.errors import Question
 

@@ -33,7 +33,7 @@ KINDS_WITH_A_FORM = ("train", "combine", *KINDS)
 
 
 @dataclass(frozen=True)
-class Work:
+class JobPurpose:
     """`form` leads back to the form, filled in with `request`."""
 
     job: Job
@@ -44,7 +44,7 @@ class Work:
     discard: Callable[[], object] = lambda: None
 
 
-def work_of(runtime: Runtime, job: Job) -> Work:
+def work_of(runtime: Runtime, job: Job) -> JobPurpose:
     if job.kind == "train":
         return _training(runtime, job)
     if job.kind == "combine":
@@ -54,17 +54,17 @@ def work_of(runtime: Runtime, job: Job) -> Work:
     if job.kind == comparing.JOB_KIND:
         name, _ = comparing.asked_for(runtime, job.resource_id)
         result = address("models", name, "compare", after=job.resource_id)
-        return Work(job, f"Comparing two versions of {name}", result)
+        return JobPurpose(job, f"Comparing two versions of {name}", result)
     if job.kind == "pull":
         return _pulling(runtime, job)
     sync = sync_of_run(runtime, job.resource_id)
     result = address("syncs", sync.id)
-    return Work(job, f"Writing the scores of {sync.model}", result, form=result)
+    return JobPurpose(job, f"Writing the scores of {sync.model}", result, form=result)
 
 
-def _pulling(runtime: Runtime, job: Job) -> Work:
+def _pulling(runtime: Runtime, job: Job) -> JobPurpose:
     pull = get_pull(runtime, pull_id=job.resource_id)
-    return Work(
+    return JobPurpose(
         job,
         f"Pulling from {get_connection(runtime, pull.connection_id).name}",
         result=address("files", pull.dataset_id),
@@ -73,11 +73,11 @@ def _pulling(runtime: Runtime, job: Job) -> Work:
     )
 
 
-def _training(runtime: Runtime, job: Job) -> Work:
+def _training(runtime: Runtime, job: Job) -> JobPurpose:
     version = models.get_version(runtime, job.resource_id)
     if version is None:
         raise Problem("model_not_found", "The model has been deleted.", status=404)
-    return Work(
+    return JobPurpose(
         job,
         f"Training {version.name}",
         result=address("models", version.reference),
@@ -89,12 +89,12 @@ def _training(runtime: Runtime, job: Job) -> Work:
     )
 
 
-def _combining(runtime: Runtime, job: Job) -> Work:
+def _combining(runtime: Runtime, job: Job) -> JobPurpose:
     dataset = combining.describe(runtime, job.resource_id)
     assert dataset.recipe is not None
     recipe = dataset.recipe.model_dump(mode="json") | {"name": dataset.name}
     like = dataset.recipe.like
-    return Work(
+    return JobPurpose(
         job,
         f"Making {dataset.name}",
         result=address("files", dataset.id),
@@ -104,9 +104,9 @@ def _combining(runtime: Runtime, job: Job) -> Work:
     )
 
 
-def _deciding(runtime: Runtime, job: Job, kind: DecisionKind[Any, Any]) -> Work:
+def _deciding(runtime: Runtime, job: Job, kind: DecisionKind[Any, Any]) -> JobPurpose:
     decision = kind.get(runtime, job.resource_id)
-    return Work(
+    return JobPurpose(
         job,
         f"{kind.words.at_work} with {decision.model}",
         result=address(kind.plural, decision.id),
@@ -127,7 +127,7 @@ class Attempt:
 
     def __init__(self, visit: Visit, job_id: str | None, kind: str) -> None:
         self._visit, runtime = visit, visit.runtime
-        self._work: Work | None = None
+        self._work: JobPurpose | None = None
         try:
             job = get_job(runtime, job_id) if job_id else None
             if job and job.kind == kind and job.status in STOPPED:

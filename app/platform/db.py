@@ -16,7 +16,7 @@ from filelock import FileLock
 from sqlalchemy.orm import DeclarativeBase, Session
 
 from app.errors import Problem
-from app.platform.postgres import Connector, postgres_url
+from app.platform.postgres import ConnectListener, postgres_url
 from app.platform.privacy import make_private
 from app.platform.settings import Settings
 
@@ -87,7 +87,7 @@ class Database:
             sa.event.listen(self.engine, "after_execute", _note_deletion)
             make_private(*(Path(f"{self.url.database}{end}") for end in ("", "-wal", "-shm")))
         else:
-            sa.event.listen(self.engine, "do_connect", Connector(silence).connect)
+            sa.event.listen(self.engine, "do_connect", ConnectListener(silence).connect)
         self.writer = self.engine.execution_options(writes=True)
 
     @contextmanager

@@ -61,7 +61,7 @@ def without_deadline() -> Iterator[None]:
         _has_deadline.reset(token)
 
 
-class Connector:
+class ConnectListener:
     """A listener for SQLAlchemy's `do_connect`."""
 
     def __init__(self, silence_seconds: float) -> None:

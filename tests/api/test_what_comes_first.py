@@ -1,6 +1,6 @@
 import pytest
 
-from app.engine.explaining.numbers import money
+from app.engine.explaining.number_formats import money
 from tests.support.api import ok, upload
 from tests.support.leads import leads_csv
 

@@ -10,7 +10,7 @@ from contextlib import ExitStack, closing, suppress
 
 import pytest
 
-from app.platform.web.connections import MOST_PIPELINED
+from app.platform.web.http_protocol import MOST_PIPELINED
 from tests.support.api import ok, refused, train, upload
 from tests.support.leads import leads_csv
 from tests.support.needs import eventually

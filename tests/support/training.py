@@ -13,7 +13,7 @@ from app.engine.families.registry import ModelOptions, train
 from app.engine.scorecard.lead_scores import LeadScorer
 from app.engine.scorecard.table_scores import score_table
 from app.engine.tables.reading import read_file
-from app.engine.training.training import Work
+from app.engine.training.training import TrainingContext
 
 
 def table_of(source, **options):
@@ -31,7 +31,7 @@ def fit(source, target="won", economics=None, **request):
     """A plain fit unless `fit` says otherwise."""
     table = source if hasattr(source, "read_as") else table_of(source)
     specification = ModelOptions(target=target, **{"fit": "plain", **request})
-    return train(table, specification, Work(economics))
+    return train(table, specification, TrainingContext(economics))
 
 
 def prospects(rows=600, seed=0):

@@ -14,7 +14,7 @@ from app.api.datasets.schemas import (
 )
 from app.api.datasets.tables import Dataset
 from app.api.datasets.uploads import MULTIPART, store_upload
-from app.engine.scorecard.wording import listed
+from app.engine.scorecard.messages import listed
 from app.engine.tables.options import ReadOptions
 from app.errors import Problem
 from app.platform.paging import Page, PagingDep

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Generic, TypeVar
 from app.api.decisions import service
 from app.api.decisions.schemas import DecisionAnswer, DecisionRequest
 from app.api.decisions.tables import Decision
-from app.engine.decisions.result import Report, Result
+from app.engine.decisions.result import OnProgress, Result
 from app.platform.runtime import Runtime
 
 Request = TypeVar("Request", bound=DecisionRequest)
@@ -47,7 +47,7 @@ class DecisionKind(ABC, Generic[Request, Answer]):
         """Refuses what can be refused without reading a row. Nothing is stored."""
 
     @abstractmethod
-    def work_out(self, runtime: Runtime, decision: Decision, report: Report) -> Result:
+    def work_out(self, runtime: Runtime, decision: Decision, progress: OnProgress) -> Result:
         """Nothing is stored."""
 
     @property

@@ -13,7 +13,7 @@ from app.api.datasets.tables import Dataset
 from app.api.decisions.schemas import DecisionRequest
 from app.api.decisions.tables import Decision
 from app.api.models.stored import LoadedVersion
-from app.engine.decisions.result import Report, Result
+from app.engine.decisions.result import OnProgress, Result
 from app.engine.roles.ids import require_not_an_id
 from app.engine.tables.table import Table
 from app.engine.tables.writing import write_csv
@@ -168,14 +168,14 @@ def stored_rows(runtime: Runtime, decision: Decision) -> tuple[pl.LazyFrame, Tab
 
 @contextmanager
 def _storing(
-    runtime: Runtime, decision: Decision, result: Result, report: Report
+    runtime: Runtime, decision: Decision, result: Result, progress: OnProgress
 ) -> Iterator[Session]:
     with runtime.storage.workspace() as workspace:
         parts = []
         for number, frame in enumerate(result.rows):
             parts.append(workspace / f"part-{number}")
             frame.write_parquet(parts[-1], compression="lz4")
-            report(0.8)
+            progress(0.8)
         rows = pl.scan_parquet(parts, glob=False)
         if result.sort_by:
             rows = rows.sort(result.sort_by, nulls_last=True, maintain_order=True)

@@ -24,7 +24,7 @@ from app.engine.tables.table import Table
 from app.engine.training.effects import MarginalEffect
 from app.engine.training.figures import Validation
 from app.engine.training.history import History
-from app.engine.training.training import Work
+from app.engine.training.training import TrainingContext
 from app.errors import Problem
 from app.platform.jobs.handlers import job_handler
 from app.platform.jobs.progress import Progress
@@ -85,7 +85,9 @@ def train_on(
     runtime: Runtime, table: Table, request: TrainRequest, progress: Callable[[float], None]
 ) -> Trained[Any]:
     new_leads = open_table(runtime, request.new_dataset_id) if request.new_dataset_id else None
-    work = Work(request.stated_economics(), runtime.settings.max_terms, progress, new_leads)
+    work = TrainingContext(
+        request.stated_economics(), runtime.settings.max_terms, progress, new_leads
+    )
     return train(table, request, work)
 
 

@@ -9,7 +9,7 @@ from app.api.models.schemas import TrainBody, TrainRequest
 from app.api.models.stored import LoadedVersion
 from app.api.models.tables import Version
 from app.engine.decisions.campaigns.suitability import meaning_is_in_doubt
-from app.engine.scorecard.wording import listed
+from app.engine.scorecard.messages import listed
 from app.engine.tables.table import Table
 from app.engine.tables.values import name_key
 from app.errors import Note, note

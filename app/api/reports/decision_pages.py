@@ -21,7 +21,7 @@ from app.engine.explaining.charts import (
     reference,
 )
 from app.engine.explaining.drivers import Scale
-from app.engine.explaining.numbers import counted, money
+from app.engine.explaining.number_formats import counted, money
 
 
 class Behind(NamedTuple):

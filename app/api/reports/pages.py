@@ -12,7 +12,7 @@ from anyio import CapacityLimiter, to_thread
 from markupsafe import Markup, escape
 from pydantic import BaseModel
 
-from app.engine.explaining import numbers
+from app.engine.explaining import number_formats
 from app.engine.explaining.reconciliations import reconciliation_chart
 from app.engine.tables.filters import OPERATOR_WORDS
 
@@ -91,11 +91,11 @@ def new_environment(*folders: Path) -> "Environment":
         with_code=_with_code,
         finding=finding,
         reconciliation_chart=reconciliation_chart,
-        number=numbers.number,
-        money=numbers.money,
-        percent=numbers.percent,
-        change=numbers.change,
-        p_value=numbers.p_value,
-        counted=numbers.counted,
+        number=number_formats.number,
+        money=number_formats.money,
+        percent=number_formats.percent,
+        change=number_formats.change,
+        p_value=number_formats.p_value,
+        counted=number_formats.counted,
     )
     return environment

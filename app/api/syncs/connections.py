@@ -15,7 +15,7 @@ from app.api.syncs.connectors import CONNECTORS, DatabaseAccount
 from app.api.syncs.connectors.base import Account, Connector, CrmField, CrmObject
 from app.api.syncs.connectors.client import ATTEMPTS, Client, allowed_origin
 from app.api.syncs.connectors.sql import database_class
-from app.api.syncs.connectors.sql.address import Address, allowed_address
+from app.api.syncs.connectors.sql.address import DatabaseAddress, allowed_address
 from app.api.syncs.connectors.sql.base import SqlDatabase
 from app.api.syncs.tables import Sync
 from app.errors import Problem
@@ -158,7 +158,7 @@ def open_database(
 
 
 def _database(
-    runtime: Runtime, address: Address, heartbeat: Callable[[], None] | None = None
+    runtime: Runtime, address: DatabaseAddress, heartbeat: Callable[[], None] | None = None
 ) -> SqlDatabase:
     limit = runtime.settings.sql_timeout_seconds
     seconds = limit if heartbeat else min(limit, SECONDS_IN_A_REQUEST)
@@ -184,7 +184,7 @@ def _checked(runtime: Runtime, account: Account | DatabaseAccount) -> Connection
     return made
 
 
-def _address(runtime: Runtime, url: str) -> Address:
+def _address(runtime: Runtime, url: str) -> DatabaseAddress:
     return allowed_address(url, hosts=_listed(runtime.settings.sql_hosts))
 
 

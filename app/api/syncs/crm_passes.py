@@ -11,8 +11,8 @@ from sqlalchemy.orm import Session
 
 from app.api.syncs.catalogue import Catalogue
 from app.api.syncs.connectors.base import Connector, Lead, Refusal, chunks
-from app.api.syncs.planning import Changes, LeadScores, SyncPlan
-from app.api.syncs.reading import BATCH_LEADS, in_batches
+from app.api.syncs.crm_batches import BATCH_LEADS, in_batches
+from app.api.syncs.planning import LeadScores, PlannedWrites, SyncPlan
 from app.api.syncs.run_record import RunRecord
 from app.api.syncs.scoring import DRIFT_SAMPLE
 from app.api.syncs.tables import PendingLead, RunLead, Sync
@@ -136,7 +136,7 @@ class _Passes:
     def _record(
         self,
         session: Session,
-        changes: Changes,
+        changes: PlannedWrites,
         lead_ids: Sequence[str],
         refusals: Sequence[Refusal] = (),
     ) -> None:
@@ -176,7 +176,7 @@ class _Passes:
             self._sample[place] = lead
 
 
-def _outcome(lead_id: str, changes: Changes, refusal: Refusal | None) -> Outcome:
+def _outcome(lead_id: str, changes: PlannedWrites, refusal: Refusal | None) -> Outcome:
     if lead_id not in changes.open_leads:
         return "not_open"
     if lead_id in changes.errors:

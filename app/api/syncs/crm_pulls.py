@@ -12,9 +12,9 @@ from app.api.syncs import readers
 from app.api.syncs.catalogue import Catalogue
 from app.api.syncs.connection_schemas import PullRequest
 from app.api.syncs.connectors.base import Activity, Change, Connector, Lead, Value
+from app.api.syncs.crm_batches import BATCH_LEADS, Meter, in_batches
 from app.api.syncs.currencies import currencies_of, currency_meant
 from app.api.syncs.lead_filter import LeadFilter
-from app.api.syncs.reading import BATCH_LEADS, Meter, in_batches
 from app.engine.tables.filters import Condition
 from app.errors import Note, note
 

@@ -10,7 +10,7 @@ from app.api.datasets.lineage import LEADS
 from app.api.models.stored import LoadedVersion
 from app.api.syncs.schemas import SourceRead
 from app.api.syncs.scoring import Scored
-from app.api.syncs.sources import Source, Sources
+from app.api.syncs.sources import Sources, SourceTable
 from app.engine.decisions.feeds import (
     Reading,
     Watch,
@@ -92,7 +92,7 @@ def _bad_feed(faults: list[Note], *, can_be_accepted: bool = False) -> Problem:
     return Problem("bad_feed", finding, remedy=remedy, fields=["accept_changes"], faults=faults)
 
 
-def _as_trained(source: Source, version: LoadedVersion) -> Reading:
+def _as_trained(source: SourceTable, version: LoadedVersion) -> Reading:
     model, trained = version.model, source.trained
     day = source.recipe.exports_end if source.recipe else None
     day = day or (model.study.as_of if isinstance(model, EquationModel) else None)
@@ -101,7 +101,7 @@ def _as_trained(source: Source, version: LoadedVersion) -> Reading:
     return Reading.of_columns(trained.rows, trained.filled, day)
 
 
-def _watch(source: Source, version: LoadedVersion) -> Watch:
+def _watch(source: SourceTable, version: LoadedVersion) -> Watch:
     model, recipe, title = version.model, source.recipe, source.title
     spelt = {name_key(name): name for name in source.trained.filled}
 

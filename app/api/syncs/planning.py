@@ -65,7 +65,7 @@ def shown_probability(probability: float) -> float:
 
 
 @dataclass
-class Changes:
+class PlannedWrites:
     """By lead id: the fields that differ, with their old and new values, and scoring's remarks."""
 
     open_leads: dict[str, Lead]
@@ -205,10 +205,10 @@ class SyncPlan:
         basis = orjson.dumps([*scores.basis, rules, *outside])
         self.basis = hashlib.sha256(basis).hexdigest()
 
-    def changes(self, leads: Sequence[Lead]) -> Changes:
+    def changes(self, leads: Sequence[Lead]) -> PlannedWrites:
         passing = list(compress(leads, self._filter.passes(leads))) if leads else []
         scores, by_id = self.scores.of(passing), {self._connector.lead_id(i): i for i in passing}
-        changes = Changes({lead_id: by_id[lead_id] for lead_id in scores})
+        changes = PlannedWrites({lead_id: by_id[lead_id] for lead_id in scores})
         for lead_id, score in scores.items():
             if remark := score.get("leadlift_notes"):
                 changes.notes[lead_id] = remark

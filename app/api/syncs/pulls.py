@@ -10,8 +10,8 @@ from app.api.syncs.connection_schemas import PullRequest, PullSource
 from app.api.syncs.connection_tables import Connection, Pull
 from app.api.syncs.connections import connect, find_connection, get_connection, open_database
 from app.api.syncs.connectors.sql.base import SqlDatabase, TableName
+from app.api.syncs.crm_batches import READING_SHARE, Meter, table_of
 from app.api.syncs.crm_pulls import CrmPull
-from app.api.syncs.reading import READING_SHARE, Meter, table_of
 from app.engine.tables.grid import assemble
 from app.engine.tables.reading import read_cells
 from app.engine.tables.table import Table

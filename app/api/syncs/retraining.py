@@ -23,8 +23,8 @@ from app.api.models.versions import add_trained
 from app.api.syncs.binding import Binding
 from app.api.syncs.catalogue import Catalogue
 from app.api.syncs.connectors.base import Lead
+from app.api.syncs.crm_batches import Meter, read_all
 from app.api.syncs.planning import bind, load_scoring_version
-from app.api.syncs.reading import Meter, read_all
 from app.api.syncs.retraining_verdict import Retraining, judged, stopped
 from app.api.syncs.schemas import SyncSettings
 from app.api.syncs.sources import Sources

@@ -5,8 +5,8 @@ from datetime import date
 from pydantic import Field
 
 from app.engine.decisions.challenge import Challenge
-from app.engine.explaining.numbers import number, percent
-from app.engine.scorecard.wording import listed
+from app.engine.explaining.number_formats import number, percent
+from app.engine.scorecard.messages import listed
 from app.errors import FINDING, Problem, Question, with_remedy
 from app.platform.schemas import Answer
 

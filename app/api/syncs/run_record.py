@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from sqlalchemy.orm import Session
 
-from app.api.syncs.reading import Meter
+from app.api.syncs.crm_batches import Meter
 from app.api.syncs.schemas import RunRequest, RunResult, SyncSettings
 from app.api.syncs.tables import Run, Sync
 from app.platform.jobs.progress import Progress

@@ -12,9 +12,9 @@ from app.api.decisions.valuations.service import require_terms, value_table
 from app.api.models.stored import LoadedVersion
 from app.api.syncs.schemas import SyncSettings
 from app.engine.decisions.drift import Drift, drift
+from app.engine.decisions.eligible_rows import with_their_copies
 from app.engine.decisions.feeds import Reading
 from app.engine.decisions.forecasts.chances import chances_today
-from app.engine.decisions.roster import with_their_copies
 from app.engine.families.equation_model import EquationModel
 from app.engine.features.calendar import day_number, newest_day, today
 from app.engine.roles.outcomes import says_lost
@@ -22,8 +22,8 @@ from app.engine.scorecard.scored_file import score_columns
 from app.engine.scorecard.table_scores import read_leads, score_table
 from app.engine.stats.arrays import Mask
 from app.engine.tables.filters import matching_rows
+from app.engine.tables.note_phrases import counted
 from app.engine.tables.table import Table
-from app.engine.tables.wording import counted
 from app.errors import Note, note, question
 from app.platform.runtime import Runtime
 
@@ -114,7 +114,7 @@ def score_all(
     table = table if wanted.all() else table.take(wanted)
     request = _valuation_request(version, settings.valuation, _last_day(version, table, as_of))
     result = value_table(
-        runtime, request=request, version=version, table=table, report=lambda _: heartbeat()
+        runtime, request=request, version=version, table=table, progress=lambda _: heartbeat()
     )
     ours = (pl.selectors.by_name(id_column), pl.selectors.starts_with("leadlift_"))
     rows = pl.concat(each.select(ours) for each in result.rows)

@@ -39,7 +39,7 @@ _IN_WORDS = {
 
 
 @dataclass(frozen=True)
-class Source:
+class SourceTable:
     """A table that was pulled or uploaded. `recipe` is the one that names it, at `part`.
 
     With no `pull`, the stored data set is read as it is.
@@ -92,7 +92,9 @@ def replays(version: LoadedVersion, settings: SyncSettings) -> bool:
     return bool(recipe and made and (recipe.has_cut_off or pulls))
 
 
-def find_sources(session: Session, version: LoadedVersion, settings: SyncSettings) -> list[Source]:
+def find_sources(
+    session: Session, version: LoadedVersion, settings: SyncSettings
+) -> list[SourceTable]:
     """Asks about each one that cannot be read again."""
     found = list(sources_of(version.lineage))
     if strays := settings.sources.keys() - {each.part for each in found}:
@@ -112,7 +114,7 @@ def find_sources(session: Session, version: LoadedVersion, settings: SyncSetting
         if (given := settings.sources.get(each.part))
     }
     connections = {each.id: each for each in session.scalars(sa.select(Connection))}
-    sources: dict[str, Source] = {}
+    sources: dict[str, SourceTable] = {}
     with gathering_questions():
         for each in found:
             if (dataset_id := each.trained.dataset_id) in sources:
@@ -122,14 +124,14 @@ def find_sources(session: Session, version: LoadedVersion, settings: SyncSetting
                 require_fitting(find_connection(session, pull.connection_id), pull.request)
             is_stored = session.scalar(sa.select(Dataset.id).filter_by(id=dataset_id))
             if pull or (is_stored and each.role in ("joins", "outcome")):
-                sources[dataset_id] = Source(each.part, each.trained, each.recipe, pull)
+                sources[dataset_id] = SourceTable(each.part, each.trained, each.recipe, pull)
             elif each.role != "outcome":
                 ask_later(_where_is(each))
     return list(sources.values())
 
 
 def find_id_column(
-    session: Session, version: LoadedVersion, settings: SyncSettings, leads: Source
+    session: Session, version: LoadedVersion, settings: SyncSettings, leads: SourceTable
 ) -> str:
     """A database's own numbers could be those of other people in a CRM, so that is asked."""
     model, column, pull = version.model, settings.id_column, leads.pull
@@ -158,13 +160,13 @@ def joined_files(version: LoadedVersion, settings: SyncSettings) -> dict[str, st
     }
 
 
-def sources_of(lineage: Lineage, path: str = "") -> Iterator[Source]:
+def sources_of(lineage: Lineage, path: str = "") -> Iterator[SourceTable]:
     """A table that serves in two parts comes twice."""
     for part, each in lineage.parts().items():
         if each.recipe:
             yield from sources_of(each, f"{path}{part}.")
         else:
-            yield Source(path + part, each, lineage.recipe, _pull_of(each))
+            yield SourceTable(path + part, each, lineage.recipe, _pull_of(each))
 
 
 def _pull_of(lineage: Lineage) -> PullSource | None:
@@ -184,7 +186,7 @@ def _reached(
     return pull if is_there else None
 
 
-def _where_is(source: Source) -> Problem:
+def _where_is(source: SourceTable) -> Problem:
     why = "was pulled by a connection that is gone" if source.pull else "was a file"
     field = f"sources.{source.part}"
     return question(
@@ -218,7 +220,7 @@ class Sources:
             self.all = find_sources(session, version, self._settings)
             self.id_column = find_id_column(session, version, self._settings, self.all[0])
 
-    def read(self, source: Source) -> Table:
+    def read(self, source: SourceTable) -> Table:
         if source.pull is None:
             return open_table(self._runtime, source.trained.dataset_id)
         if (key := source.pull.model_dump_json()) not in self._pulled:

@@ -9,7 +9,7 @@ from app.api.datasets import service as datasets
 from app.api.datasets.tables import Dataset
 from app.console.forms.fields import Option
 from app.console.wording import contents
-from app.engine.explaining.numbers import counted
+from app.engine.explaining.number_formats import counted
 from app.engine.roles.coding import AnswerColumn
 from app.engine.tables.options import ReadAs
 from app.engine.tables.table import Column, ColumnType, Table

@@ -38,7 +38,7 @@ T = TypeVar("T")
 _SETTLED_AT_UPLOAD = ("ambiguous_date", "ambiguous_number")
 
 
-class Link(NamedTuple):
+class Hyperlink(NamedTuple):
     label: str
     address: str
 
@@ -65,7 +65,7 @@ class Form:
     ) -> None:
         self.title, self.button, self.hint = title, button, hint
         self.sections = [Section()]
-        self.links: list[Link] = []
+        self.links: list[Hyperlink] = []
         self.status = 200
         # What keeps a field from offering its choices, such as a database that is down.
         self.warnings: list[str] = []
@@ -81,8 +81,8 @@ class Form:
         # By field: each question for which the view has no field of its own.
         self.offers = _object_in(posted, "offers")
         # By a refusal's code: where to go if this form cannot answer it.
-        self.remedies: dict[str, Link] = {}
-        self.remedy: Link | None = None
+        self.remedies: dict[str, Hyperlink] = {}
+        self.remedy: Hyperlink | None = None
 
     @property
     def fields(self) -> Iterator[Field]:
@@ -176,7 +176,7 @@ class Form:
             unanswered = [each for each in namesakes if each.value is None]
             self._asked |= {_stem(each.path) for each in unanswered or namesakes}
         if problem.code in _SETTLED_AT_UPLOAD and not self._asked:
-            self.remedy = Link("Upload the file again", address("upload"))
+            self.remedy = Hyperlink("Upload the file again", address("upload"))
 
     @property
     def errors(self) -> list[Field]:

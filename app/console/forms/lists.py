@@ -4,9 +4,9 @@ from app.api.models.stored import LoadedVersion
 from app.console.addresses import address
 from app.console.forms import choices
 from app.console.forms.fields import Choice
-from app.console.forms.form import Form, Link
+from app.console.forms.form import Form, Hyperlink
 from app.console.visit import Visit
-from app.engine.scorecard.wording import listed
+from app.engine.scorecard.messages import listed
 from app.engine.tables.table import Table
 
 _MOST_NAMED = 8
@@ -19,10 +19,12 @@ def add_list(
     features = version.figures.features
     files = choices.files(choices.newest_files(visit.runtime, having=features))
     hint = f"It needs the model's columns: {listed(features, _MOST_NAMED)}."
-    form.links.append(Link("Upload another file", address("upload", next=visit.here)))
+    form.links.append(Hyperlink("Upload another file", address("upload", next=visit.here)))
     if made_for := _combined_in(version):
         form.links.append(
-            Link("Combine newer exports in the same way", address("files", made_for, "rebuild"))
+            Hyperlink(
+                "Combine newer exports in the same way", address("files", made_for, "rebuild")
+            )
         )
     default = default if any(option.value == default for option in files) else None
     field = Choice("dataset_id", label, options=files, default=default, hint=hint, required=True)

@@ -15,11 +15,11 @@ from app.console.addresses import address
 from app.console.forms import choices
 from app.console.forms.conditions import add_conditions_section
 from app.console.forms.fields import Choice, Number, Option, Percent, Text, Ticks
-from app.console.forms.form import Form, Link
+from app.console.forms.form import Form, Hyperlink
 from app.console.forms.lists import add_list
 from app.console.visit import Admin, Visit
 from app.console.work import Attempt
-from app.engine.explaining.numbers import money
+from app.engine.explaining.number_formats import money
 from app.engine.families.equation_model import VALUE_IF_WON
 from app.engine.roles.consent import propose_opt_outs, states_of
 from app.engine.tables.table import Table
@@ -211,10 +211,12 @@ def _add_limits(form: Form, table: Table | None, version: LoadedVersion) -> None
 
 def _start(visit: Visit, form: Form, attempt: Attempt, version: LoadedVersion) -> Response:
     retraining = ("models", version.reference, "retrain")
-    without_it = Link("Train again without it", address(*retraining))
+    without_it = Hyperlink("Train again without it", address(*retraining))
     form.remedies = {
-        "randomised_test": Link("Train again, as a test", address(*retraining, question="test")),
-        "wrong_meaning": Link("Train again", address(*retraining)),
+        "randomised_test": Hyperlink(
+            "Train again, as a test", address(*retraining, question="test")
+        ),
+        "wrong_meaning": Hyperlink("Train again", address(*retraining)),
         "column_shifted": without_it,
         "column_out_of_range": without_it,
     }

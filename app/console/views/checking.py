@@ -11,7 +11,7 @@ from app.console.addresses import address
 from app.console.forms import choices
 from app.console.forms.conditions import add_conditions_section
 from app.console.forms.fields import Choice, Option
-from app.console.forms.form import Form, Link
+from app.console.forms.form import Form, Hyperlink
 from app.console.pages import form_page, see
 from app.console.visit import Admin, Viewer, Visit
 from app.platform.jobs.tables import Job
@@ -75,9 +75,9 @@ def compare(visit: Viewer, name: str, after: str | None = None) -> Response:
 def _add_newer_leads(
     visit: Visit, form: Form, version: LoadedVersion, label: str, default: str | None = None
 ) -> None:
-    form.links.append(Link("All versions", address("models", version.name, "versions")))
+    form.links.append(Hyperlink("All versions", address("models", version.name, "versions")))
     if visit.is_admin:
-        form.links.append(Link("Upload a newer export", address("upload", next=visit.here)))
+        form.links.append(Hyperlink("Upload a newer export", address("upload", next=visit.here)))
     files = choices.files(choices.newest_files(visit.runtime, having=version.figures.features))
     default = default if any(option.value == default for option in files) else None
     chosen = form.add(Choice("dataset_id", label, options=files, default=default, required=True))

@@ -10,7 +10,7 @@ from app.console.addresses import address
 from app.console.forms import choices
 from app.console.forms.conditions import add_conditions
 from app.console.forms.fields import Choice, Date, Number, Option, Text
-from app.console.forms.form import Form, Link
+from app.console.forms.form import Form, Hyperlink
 from app.console.visit import Admin, Visit
 from app.console.wording import FOUND
 from app.console.work import Attempt
@@ -40,7 +40,7 @@ def combine(visit: Admin, leads: str | None = None, after: str | None = None) ->
         button="Combine",
         earlier=_with_a_list_of_dates(attempt.request or {"dataset_id": leads}),
     )
-    form.links.append(Link("Upload another file", address("upload", next=visit.here)))
+    form.links.append(Hyperlink("Upload another file", address("upload", next=visit.here)))
     parts = _Parts(visit, form)
     form.section("Leads")
     own = parts.pick("dataset_id", "File with one row a lead", empty="None: everybody in the log")
@@ -97,7 +97,7 @@ def rebuild(visit: Admin, dataset_id: str, after: str | None = None) -> Response
         button="Combine",
         earlier=_with_a_list_of_dates(request),
     )
-    form.links.append(Link("Upload the newer exports", address("upload", next=visit.here)))
+    form.links.append(Hyperlink("Upload the newer exports", address("upload", next=visit.here)))
     files = choices.files(choices.newest_files(visit.runtime))
     sources = {"dataset_id": "Leads"} if recipe.dataset_id else {}
     for place, join in enumerate(recipe.joins):

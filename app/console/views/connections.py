@@ -16,7 +16,7 @@ from app.console.addresses import address, own_address
 from app.console.forms import choices
 from app.console.forms.conditions import add_conditions_section
 from app.console.forms.fields import Choice, Number, Option, Secret, Text
-from app.console.forms.form import Form, Link
+from app.console.forms.form import Form, Hyperlink
 from app.console.forms.pulls import add_pull, as_outline
 from app.console.pages import form_page, page, see
 from app.console.visit import Admin, Viewer
@@ -71,7 +71,7 @@ def change_connection(visit: Admin, connection_id: str, next: str = "") -> Respo
         button="Save and test it",
         earlier=_shown(connection),
     )
-    form.links.append(Link("Back to the connection", address("connections", connection_id)))
+    form.links.append(Hyperlink("Back to the connection", address("connections", connection_id)))
     form.set("crm", connection.crm)
     _add_account(form, connection.crm)
     saved = form.submit(
@@ -98,7 +98,7 @@ def pull(visit: Admin, connection_id: str, after: str | None = None) -> Response
     hint = "The rows become a file here. A model that learns from it can be kept up to date."
     title = f"Pull from {connection.name}"
     form = Form(visit, title, hint=hint, button="Pull the rows", earlier=attempt.request)
-    form.links.append(Link("Back to the connection", address("connections", connection_id)))
+    form.links.append(Hyperlink("Back to the connection", address("connections", connection_id)))
     fields = add_pull(runtime, form, connection)
     form.add(Text("name", hint="Optional."))
     if fields:

@@ -5,7 +5,7 @@ from app.api.datasets.rows import as_file, page_of_rows
 from app.api.models.registry import load_version
 from app.api.models.service import list_models
 from app.console.forms.choices import newest_files
-from app.console.forms.form import Link
+from app.console.forms.form import Hyperlink
 from app.console.pages import page, see
 from app.console.uses import main_use
 from app.console.views.questions import QUESTIONS
@@ -58,7 +58,7 @@ def delete_file(visit: Admin, dataset_id: str) -> Response:
     return see("files")
 
 
-def _uses(runtime: Runtime, dataset_id: str, table: Table) -> list[tuple[str, Link]]:
+def _uses(runtime: Runtime, dataset_id: str, table: Table) -> list[tuple[str, Hyperlink]]:
     """Of the newest models, those that learnt from another file and can read this one."""
     found = []
     for each in list_models(runtime, paging=_NEWEST_MODELS, newest_first=True)[0]:

@@ -17,7 +17,7 @@ from app.console.pages import go_to, page
 from app.console.views.syncs import stopped_syncs
 from app.console.views.uploading import upload_form
 from app.console.visit import Viewer
-from app.console.work import KINDS_WITH_A_FORM, STOPPED, Work, work_of
+from app.console.work import KINDS_WITH_A_FORM, STOPPED, JobPurpose, work_of
 from app.errors import Problem
 from app.platform.jobs.queue import list_jobs
 from app.platform.jobs.tables import UNFINISHED, Job
@@ -67,7 +67,7 @@ def to_home() -> Response:
     return go_to("/")
 
 
-def _described(runtime: Runtime, jobs: list[Job]) -> list[Work]:
+def _described(runtime: Runtime, jobs: list[Job]) -> list[JobPurpose]:
     found = []
     for job in jobs:
         with suppress(Problem):  # It was deleted meanwhile.

@@ -16,7 +16,7 @@ from app.api.syncs.sync_answers import syncs_of_model
 from app.console.addresses import address
 from app.console.forms import choices
 from app.console.forms.fields import Choice, Number
-from app.console.forms.form import Form, Link
+from app.console.forms.form import Form, Hyperlink
 from app.console.pages import form_page, go_to, page, report_page, see
 from app.console.uses import main_use
 from app.console.views.syncs import state_of
@@ -69,7 +69,7 @@ def choose_a_newer_file(visit: Admin, model: str, question: str | None = None) -
     version = load_version(visit.runtime, model)
     hint = f"The settings of version {version.version} come next, and you can change them."
     form = Form(visit, f"Train {version.name} again", hint=hint, button="Go on")
-    form.links.append(Link("Upload a newer export", address("upload", next=visit.here)))
+    form.links.append(Hyperlink("Upload a newer export", address("upload", next=visit.here)))
     needed = filter(None, [version.request.target or version.request.id_column])
     files = choices.files(choices.newest_files(visit.runtime, having=list(needed)))
     newest = files[0].value if files else None

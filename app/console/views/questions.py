@@ -14,7 +14,7 @@ from app.engine.training.study.randomness import MOST_ARMS
 _RECENT = "recent"
 
 
-class Question(NamedTuple):
+class BusinessQuestion(NamedTuple):
     """`add_fields` gives the columns that it has given a part."""
 
     title: str
@@ -102,17 +102,17 @@ def _add_outcome(form: Form, table: Table, label: str, *, of_leaving: bool = Fal
 
 
 QUESTIONS = {
-    "buy": Question("Who will buy?", "From past leads, won and lost.", _who_buys),
-    "leave": Question("Who will leave?", "From customers, present and past.", _who_leaves),
-    "orders": Question(
+    "buy": BusinessQuestion("Who will buy?", "From past leads, won and lost.", _who_buys),
+    "leave": BusinessQuestion("Who will leave?", "From customers, present and past.", _who_leaves),
+    "orders": BusinessQuestion(
         "What are my buyers worth?", "From a log with a row for each order.", _what_buyers_are_worth
     ),
-    "test": Question(
+    "test": BusinessQuestion(
         "Whom does a contact win over?",
         "From a test in which a random group got nothing.",
         _what_a_contact_adds,
     ),
-    "amount": Question("How much?", "From rows with an amount or a rating.", _how_much),
+    "amount": BusinessQuestion("How much?", "From rows with an amount or a rating.", _how_much),
 }
 
 

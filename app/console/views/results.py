@@ -8,7 +8,7 @@ from app.api.decisions.campaigns.service import CAMPAIGNS
 from app.console.addresses import address
 from app.console.forms import choices
 from app.console.forms.fields import Choice, Date, Option, Ticks
-from app.console.forms.form import Form, Link
+from app.console.forms.form import Form, Hyperlink
 from app.console.pages import form_page, see
 from app.console.visit import Admin
 from app.engine.decisions.campaigns.figures import CampaignOutcome
@@ -23,7 +23,7 @@ def add_results(visit: Admin, campaign_id: str) -> Response:
     campaign = CAMPAIGNS.describe(runtime, campaign_id)
     hint = "Compare what the campaign promised with what it earned."
     form = Form(visit, "Add the results", hint=hint, button="Work out the results")
-    form.links.append(Link("Upload the outcomes", address("upload", next=visit.here)))
+    form.links.append(Hyperlink("Upload the outcomes", address("upload", next=visit.here)))
     files = choices.newest_files(runtime)
     later = [
         each.id for each in files if each.created_at > campaign.created_at and not campaign.results

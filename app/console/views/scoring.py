@@ -13,11 +13,11 @@ from app.api.models.scoring.stored_rows import scored_file
 from app.console.addresses import address
 from app.console.forms import choices
 from app.console.forms.fields import Choice, Date, Field, Files, Number, Option, Text
-from app.console.forms.form import Form, Link
+from app.console.forms.form import Form, Hyperlink
 from app.console.pages import form_page
 from app.console.views.uploading import add_read_options, file_forms
 from app.console.visit import Viewer
-from app.engine.explaining.numbers import number
+from app.engine.explaining.number_formats import number
 from app.engine.features.encodings import CategoryEncoding
 from app.engine.features.frame import Source
 from app.engine.scorecard.scorecard import Scorecard
@@ -35,7 +35,7 @@ def try_a_lead(visit: Viewer, model: str) -> Response:
     version = load_version(visit.runtime, model)
     hint = f"With version {version.version} of {version.name}. Leave empty what you do not know."
     form = Form(visit, "Try one lead", hint=hint, button="Score")
-    form.links.append(Link("Back to the model", address("models", version.reference)))
+    form.links.append(Hyperlink("Back to the model", address("models", version.reference)))
     sources = [source for source in version.scorecard.fields if not source.square_of]
     for source in sources:
         form.add(_field(version.scorecard, source))
@@ -50,7 +50,7 @@ def score_a_file(visit: Viewer, model: str) -> Response:
     version = load_version(visit.runtime, model)
     hint = "You get the same rows back, each with its score, grade and reasons. Nothing is stored."
     form = Form(visit, f"Score a file with {version.name}", hint=hint, button="Download the scores")
-    form.links.append(Link("Back to the model", address("models", version.reference)))
+    form.links.append(Hyperlink("Back to the model", address("models", version.reference)))
     needs = f"It needs the columns {', '.join(version.figures.features)}."
     form.add(Files("files", "File", hint=needs, required=True))
     add_read_options(form)

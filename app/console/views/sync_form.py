@@ -17,7 +17,7 @@ from app.console.addresses import address
 from app.console.forms import choices
 from app.console.forms.conditions import add_conditions_section
 from app.console.forms.fields import Choice, Option, Text
-from app.console.forms.form import Form, Link
+from app.console.forms.form import Form, Hyperlink
 from app.console.forms.pulls import OBJECTS, add_pull, as_outline, crm_fields
 from app.console.pages import form_page, see
 from app.console.views.valuations import add_terms
@@ -49,8 +49,8 @@ def create_sync(visit: Admin, model: str) -> Response:
         return see("connections", "new", next=visit.here)
     hint = "A sync reads the newest data, scores it, and writes the scores where your team works."
     form = Form(visit, f"Keep {version.name} up to date", hint=hint, button="Save the sync")
-    form.links.append(Link("Back to the model", address("models", version.reference)))
-    form.links.append(Link("Add a connection", address("connections", "new", next=visit.here)))
+    form.links.append(Hyperlink("Back to the model", address("models", version.reference)))
+    form.links.append(Hyperlink("Add a connection", address("connections", "new", next=visit.here)))
     own = (each for each in version.lineage.connection_ids if each in known)
     likely = next(own, None) or choices.the_only(_options(known))
     field = Choice(
@@ -69,7 +69,7 @@ def change_sync(visit: Admin, sync_id: str) -> Response:
     }
     title, hint = f"Change the sync of {version.name}", "Its schedule counts from when you save."
     form = Form(visit, title, hint=hint, button="Save the sync", earlier=_as_answers(sync))
-    form.links.append(Link("Back to the sync", address("syncs", sync_id)))
+    form.links.append(Hyperlink("Back to the sync", address("syncs", sync_id)))
     form.set("connection_id", connection.id)
     return _answer(visit, form, version, known, connection, sync_id)
 

@@ -17,7 +17,7 @@ from app.console.addresses import address
 from app.console.forms import choices
 from app.console.forms.conditions import add_conditions_section
 from app.console.forms.fields import Choice, Date, Number, Option, Percent, Text, Ticks, Unticks
-from app.console.forms.form import Form, Link
+from app.console.forms.form import Form, Hyperlink
 from app.console.views.questions import QUESTIONS, question_of
 from app.console.visit import Admin
 from app.console.wording import FOUND, VALUE_LABELS
@@ -61,7 +61,9 @@ def train(
     form = Form(visit, "", button="Train the model", earlier=earlier)
     question = question if question in QUESTIONS else question_of(form.earlier)
     form.title, form.hint = QUESTIONS[question].title, f"The model learns from '{file_name}'."
-    form.links.append(Link("See the file, or ask something else", address("files", dataset_id)))
+    form.links.append(
+        Hyperlink("See the file, or ask something else", address("files", dataset_id))
+    )
     form.set("dataset_id", dataset_id)
     taken = QUESTIONS[question].add_fields(form, table)
     vouched: list[str] = []

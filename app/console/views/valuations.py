@@ -13,7 +13,7 @@ from app.console.addresses import address
 from app.console.forms import choices
 from app.console.forms.conditions import add_conditions_section
 from app.console.forms.fields import Choice, Date, Number, Option, Percent, Text
-from app.console.forms.form import Form, Link
+from app.console.forms.form import Form, Hyperlink
 from app.console.forms.lists import add_list
 from app.console.visit import Admin
 from app.console.work import Attempt
@@ -41,7 +41,7 @@ def value_customers(
     hint = f"With version {version.version} of {version.name}."
     form = Form(visit, "Value your customers", hint=hint, button="Value them", earlier=earlier)
     retraining = address("models", version.reference, "retrain")
-    form.remedies = {"has_ever_left": Link("Train again, with tenure", retraining)}
+    form.remedies = {"has_ever_left": Hyperlink("Train again, with tenure", retraining)}
     form.set("model", version.reference)
     label = "Order log" if of_a_log else "Customers"
     table = add_list(visit, form, version, label, default=file or version.request.dataset_id)

@@ -7,7 +7,7 @@ import polars as pl
 
 from app.engine.decisions import value_groups
 from app.engine.decisions.groups import Grouping, group_rows
-from app.engine.decisions.result import Report, Result, Skipped
+from app.engine.decisions.result import OnProgress, Result, Skipped
 from app.engine.decisions.valuation_figures import (
     GroupValue,
     NewCustomer,
@@ -16,7 +16,7 @@ from app.engine.decisions.valuation_figures import (
     against_cost,
 )
 from app.engine.decisions.valuation_terms import ValuationTerms
-from app.engine.explaining.numbers import counted, money
+from app.engine.explaining.number_formats import counted, money
 from app.engine.families.family import Customers, Purchases
 from app.engine.money.lifetime import PER_YEAR, listed_periods, period_starts
 from app.engine.money.purchase_figures import probably_gone, value_deciles
@@ -71,9 +71,11 @@ def require_terms_for_a_log(terms: ValuationTerms, model: Purchases, name: str) 
     horizon_in_weeks(terms)
 
 
-def value_buyers(terms: ValuationTerms, model: Purchases, table: Table, report: Report) -> Result:
+def value_buyers(
+    terms: ValuationTerms, model: Purchases, table: Table, progress: OnProgress
+) -> Result:
     customers, weeks = model.customers(table, terms.where, terms.as_of), horizon_in_weeks(terms)
-    report(0.3)
+    progress(0.3)
     buyers, forecaster, unit = customers.buyers, model.forecaster, terms.worth_of_revenue
     best, rate = forecaster.best, terms.annual_discount_rate
     grouping = None
@@ -81,11 +83,11 @@ def value_buyers(terms: ValuationTerms, model: Purchases, table: Table, report: 
         column = table.column(terms.group_by, "`group_by`").name
         grouping = group_rows(customers.orders.table.take(customers.first_rows), column)
     prospect = best.prospect(buyers, weeks, rate)
-    report(0.5)
+    progress(0.5)
     stakes, everybody = forecaster.stakes(buyers, prospect, weeks), np.arange(len(prospect.alive))
     (total,) = forecaster.totals(buyers, stakes, [everybody], weeks, value_within(weeks, rate))
     new = Newcomers(forecaster, buyers, [everybody], weeks, rate)
-    report(0.7)
+    progress(0.7)
     clv, alive = unit * prospect.value, prospect.alive
     rates = weeks_in(1, terms.period) * best.weekly_rate(buyers)
     margins = unit * rates * prospect.spend
@@ -124,7 +126,7 @@ def value_buyers(terms: ValuationTerms, model: Purchases, table: Table, report: 
         payback = int(np.argmax(so_far >= cost)) if so_far[-1] >= cost else None
         share_above = float(np.mean(unit * new.each > cost))
         figures.acquisition = against_cost(cost, figures.new_customer, share_above, payback)
-    report(0.8)
+    progress(0.8)
     results: dict[str, pl.Series | Floats | Integers | Mask] = {
         "clv": clv,
         "expected_purchases": prospect.purchases,

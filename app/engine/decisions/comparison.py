@@ -20,7 +20,7 @@ from app.engine.scorecard.table_scores import read_leads
 from app.engine.tables.filters import check_values
 from app.engine.tables.table import Table
 from app.engine.tables.values import name_key
-from app.engine.training.columns import Choice
+from app.engine.training.columns import ChosenColumns
 from app.engine.training.figures import RowsLeftOut
 from app.engine.training.history import History
 from app.engine.training.screening import Screen
@@ -169,7 +169,9 @@ def unfair_columns(
     test.leave_out(leads.failed, "not_scored", "a value cannot be read")
     sample = test.sample(leads.frame.take(np.flatnonzero(test.used)))
     suspects = Screen(model.outcome_type).leaks(sample, own) | suspects
-    waiting = WaitingLeads(sample, test, Choice(sources=model.sources, open_to_doubt=names), None)
+    waiting = WaitingLeads(
+        sample, test, ChosenColumns(sources=model.sources, open_to_doubt=names), None
+    )
     held = waiting.settle(suspects, model.target)
     if "win_chance" in model.outputs:
         test.study.account_size = model.study.account_size

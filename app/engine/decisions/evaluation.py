@@ -10,7 +10,7 @@ from app.engine.decisions.unseen import decided_past, seen_rows
 from app.engine.decisions.version import TrainedVersion
 from app.engine.families.equation_model import EquationModel
 from app.engine.money.economics import Economics
-from app.engine.scorecard.table_scores import Leads, read_leads
+from app.engine.scorecard.table_scores import ReadLeads, read_leads
 from app.engine.tables.filters import check_values
 from app.engine.tables.selection import RowSelection
 from app.engine.tables.table import Table
@@ -75,7 +75,7 @@ def _drift(
     past: History | None,
     table: Table,
     spec: Specification,
-    leads: Leads,
+    leads: ReadLeads,
     notes: list[Note],
 ) -> list[Drift]:
     """Of all the leads, since those with an outcome may be just the ones who were contacted."""

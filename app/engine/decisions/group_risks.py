@@ -12,17 +12,17 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import special
 
+from app.engine.decisions.eligible_rows import EligibleRows
 from app.engine.decisions.groups import Grouping, place_in_groups
 from app.engine.decisions.model_error import spread_evenly
-from app.engine.decisions.roster import Roster
 from app.engine.decisions.valuation_figures import GroupValue
 from app.engine.decisions.valuation_terms import ValuationTerms
 from app.engine.decisions.version import TrainedVersion
 from app.engine.features.frame import Frame
 from app.engine.scorecard.table_scores import read_leads
 from app.engine.stats.arrays import Floats, sums_by
+from app.engine.stats.attribute_effects import drawn_together
 from app.engine.stats.measures import Z95
-from app.engine.stats.shrunk import drawn_together
 from app.engine.tables.table import Table
 from app.errors import Problem, note
 
@@ -45,14 +45,14 @@ def held_against_leavers(
     groups: list[GroupValue],
     terms: ValuationTerms,
     version: TrainedVersion,
-    roster: Roster,
+    eligible: EligibleRows,
     grouping: Grouping,
     customers: Frame,
     margins: Floats,
 ) -> list[GroupValue]:
-    """The roster gets a note if the groups' figures move, or cannot be checked."""
+    """`eligible` gets a note if the groups' figures move, or cannot be checked."""
     assert terms.group_by
-    risks = _relative_risks(version, roster, roster.table.column(terms.group_by).name, grouping)
+    risks = _relative_risks(version, eligible, eligible.table.column(terms.group_by).name, grouping)
     if risks is None:
         return groups
     today = version.model.churn_risk(terms.period, terms.churn_window)
@@ -64,7 +64,7 @@ def held_against_leavers(
 
 
 def _relative_risks(
-    version: TrainedVersion, roster: Roster, column: str, grouping: Grouping
+    version: TrainedVersion, eligible: EligibleRows, column: str, grouping: Grouping
 ) -> Floats | None:
     """Each group's risk over the model's: a row for the estimate, and one for each end.
 
@@ -73,8 +73,8 @@ def _relative_risks(
     leaks = {each.column for each in version.figures.left_out if each.reason == "leakage"}
     if column in version.model.sources or len(grouping.groups) < 2:
         return None
-    rows = np.flatnonzero(roster.matching)
-    table = roster.table.take(rows[:: 1 + len(rows) // _MOST_ROWS])
+    rows = np.flatnonzero(eligible.matching)
+    table = eligible.table.take(rows[:: 1 + len(rows) // _MOST_ROWS])
     leavers = None if column in leaks else _leavers(version, table, column, grouping)
     unknown = f"The model does not use '{column}'"
     if leavers is None:
@@ -82,7 +82,7 @@ def _relative_risks(
             f"{unknown}, and this list cannot show whether its groups leave at different rates. "
             "Their values and ranges allow for no such difference."
         )
-        roster.notes.append(note("groups_unchecked", finding, column))
+        eligible.notes.append(note("groups_unchecked", finding, column))
         return None
     # Half a leaver on both sides keeps a group that was never at risk at the average.
     counted, expected = (each + 0.5 for each in leavers)
@@ -94,9 +94,9 @@ def _relative_risks(
         "leavers. The values of today's customers do not, and only their groups' ranges allow for "
         "it. If the column is fixed on joining, train the model with it."
     )
-    roster.notes.append(note("groups_differ", finding, column))
-    reach = np.hypot(Z95 * np.sqrt(doubts), np.log(risks))
-    return np.asarray(risks * np.exp(np.outer([0, -1, 1], reach)))
+    eligible.notes.append(note("groups_differ", finding, column))
+    half_width = np.hypot(Z95 * np.sqrt(doubts), np.log(risks))
+    return np.asarray(risks * np.exp(np.outer([0, -1, 1], half_width)))
 
 
 def _leavers(

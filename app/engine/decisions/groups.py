@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from app.engine.decisions.result import Described
-from app.engine.explaining.numbers import number
+from app.engine.explaining.number_formats import number
 from app.engine.stats.arrays import Floats, Integers
 from app.engine.tables.table import Table
 from app.engine.tables.values import category_key

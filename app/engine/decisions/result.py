@@ -11,7 +11,7 @@ from app.engine.roles.role import Role
 from app.errors import FINDING, Note
 
 # Takes the share of the work that is done, and raises once the work is no longer wanted.
-Report: TypeAlias = Callable[[float], None]
+OnProgress: TypeAlias = Callable[[float], None]
 
 
 class Described(BaseModel):

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from app.engine.decisions import value_groups
+from app.engine.decisions.eligible_rows import EligibleRows, with_results
 from app.engine.decisions.group_risks import held_against_leavers
 from app.engine.decisions.groups import group_rows
 from app.engine.decisions.model_error import (
@@ -17,8 +18,7 @@ from app.engine.decisions.model_error import (
     spread_evenly,
 )
 from app.engine.decisions.new_subscribers import new_subscribers
-from app.engine.decisions.result import Report, Result
-from app.engine.decisions.roster import Roster, with_results
+from app.engine.decisions.result import OnProgress, Result
 from app.engine.decisions.valuation_figures import (
     GroupValue,
     PeriodValue,
@@ -70,34 +70,39 @@ def require_terms_for_a_list(terms: ValuationTerms, name: str) -> None:
 
 
 def active_customers(
-    terms: ValuationTerms, version: TrainedVersion, roster: Roster
+    terms: ValuationTerms, version: TrainedVersion, eligible: EligibleRows
 ) -> tuple[Floats, Floats]:
-    """The margins and the scores of those that the roster has in use once this returns."""
-    model, table = version.model, roster.table
-    leave_out_leavers(roster, model)
+    """The margins and the scores of the rows that are eligible once this returns."""
+    model, table = version.model, eligible.table
+    leave_out_leavers(eligible, model)
     scores = score_table(model, table, reasons=False)
-    roster.leave_out_unscored(scores.errors)
+    eligible.leave_out_unscored(scores.errors)
     assert terms.value_column is not None
-    margins = _amounts(roster, terms.value_column)
+    margins = _amounts(eligible, terms.value_column)
     if terms.cost_column is not None:
-        margins = margins - _amounts(roster, terms.cost_column)
-    roster.leave_out_repeats(read_ids(table, model.id_column))
-    roster.require_somebody()
-    roster.notes += check_list(model, scores.frame, roster.used)
-    return margins[roster.used], scores.values[roster.used]
+        margins = margins - _amounts(eligible, terms.cost_column)
+    eligible.leave_out_repeats(read_ids(table, model.id_column))
+    eligible.require_somebody()
+    eligible.notes += check_list(model, scores.frame, eligible.used)
+    return margins[eligible.used], scores.values[eligible.used]
 
 
-def value(terms: ValuationTerms, version: TrainedVersion, table: Table, report: Report) -> Result:
+def value(
+    terms: ValuationTerms, version: TrainedVersion, table: Table, progress: OnProgress
+) -> Result:
     model = version.model
-    risk, roster = model.churn_risk(terms.period, terms.churn_window), Roster(table, terms.where)
-    margins, probabilities = active_customers(terms, version, roster)
-    customers = np.flatnonzero(roster.used)
+    risk, eligible = (
+        model.churn_risk(terms.period, terms.churn_window),
+        EligibleRows(table, terms.where),
+    )
+    margins, probabilities = active_customers(terms, version, eligible)
+    customers = np.flatnonzero(eligible.used)
     active = table.take(customers)
     valued = risk.read(active)
 
     def churn_by_period() -> Iterator[Floats]:
         for churn in risk.by_period(valued):
-            report(0.5)
+            progress(0.5)
             yield churn
 
     later = churn_by_period()
@@ -127,12 +132,14 @@ def value(terms: ValuationTerms, version: TrainedVersion, table: Table, report: 
             )
             for place, (group, rows) in enumerate(zip(grouping.groups, members, strict=True))
         ]
-        groups = held_against_leavers(groups, terms, version, roster, grouping, valued, margins)
-    report(0.7)
+        groups = held_against_leavers(groups, terms, version, eligible, grouping, valued, margins)
+    progress(0.7)
     figures = ValuationFigures(
         rows=table.rows,
-        skipped=roster.skipped,
-        notes=standing_cautions(version.figures) + roster.notes + _notes(terms, model, risk, table),
+        skipped=eligible.skipped,
+        notes=standing_cautions(version.figures)
+        + eligible.notes
+        + _notes(terms, model, risk, table),
         **value_groups.summary(clv, margins, retention, quadrant)
         | with_range("mean_clv", clv.mean(), width),
         periods=_periods(terms, model, valued, margins, projection, risk.first_day(active)),
@@ -156,7 +163,7 @@ def value(terms: ValuationTerms, version: TrainedVersion, table: Table, report: 
         "rank": pl.Series(clv).rank("min", descending=True),
         "quadrant": pl.Series(value_groups.QUADRANT_NAMES).gather(quadrant),
     }
-    return Result(figures, _rows(roster, customers, results))
+    return Result(figures, _rows(eligible, customers, results))
 
 
 def _periods(
@@ -193,19 +200,19 @@ def _periods(
     ]
 
 
-def leave_out_leavers(roster: Roster, model: EquationModel) -> None:
-    if not roster.table.find(model.target):
+def leave_out_leavers(eligible: EligibleRows, model: EquationModel) -> None:
+    if not eligible.table.find(model.target):
         return
-    outcomes, blank = model.read_outcomes(roster.table)
-    roster.leave_out(outcomes == 1, "already_left", "The customer has already left.")
+    outcomes, blank = model.read_outcomes(eligible.table)
+    eligible.leave_out(outcomes == 1, "already_left", "The customer has already left.")
     unknown = np.isnan(outcomes) & ~blank
     message = f"The model knows this value of '{model.target}' neither as leaving nor as staying."
-    roster.leave_out(unknown, "unknown_status", message)
+    eligible.leave_out(unknown, "unknown_status", message)
 
 
-def _amounts(roster: Roster, column: str) -> Floats:
-    amounts = roster.amounts(column)
-    roster.leave_out(np.isnan(amounts), "blank_amount", f"The value of '{column}' is blank.")
+def _amounts(eligible: EligibleRows, column: str) -> Floats:
+    amounts = eligible.amounts(column)
+    eligible.leave_out(np.isnan(amounts), "blank_amount", f"The value of '{column}' is blank.")
     return amounts
 
 
@@ -223,13 +230,13 @@ def _notes(
 
 
 def _rows(
-    roster: Roster, customers: Integers, results: dict[str, pl.Series]
+    eligible: EligibleRows, customers: Integers, results: dict[str, pl.Series]
 ) -> Iterator[pl.DataFrame]:
     """Every row that meets `where`, in order; one that was not valued has its cause instead."""
-    causes = roster.causes()
-    for rows, part in roster.batches(roster.matching):
+    causes = eligible.causes()
+    for rows, part in eligible.batches(eligible.matching):
         places = pl.Series(np.searchsorted(customers, rows)).set(
-            pl.Series(~roster.used[rows]), None
+            pl.Series(~eligible.used[rows]), None
         )
         own = {name: figures.gather(places) for name, figures in results.items()}
         yield with_results(part, **own, error=causes.gather(rows))

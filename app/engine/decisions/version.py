@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from app.engine.families.equation_model import EquationModel
-from app.engine.scorecard.wording import NOT_RELIABLE
+from app.engine.scorecard.messages import NOT_RELIABLE
 from app.engine.stats.arrays import Integers
 from app.engine.training.figures import Figures
 from app.engine.training.history import History

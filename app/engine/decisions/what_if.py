@@ -12,9 +12,9 @@ from app.engine.features.encodings import CategoryEncoding, NumberEncoding
 from app.engine.features.frame import Frame, Values
 from app.engine.scorecard.lead_reading import LeadReader, LeadValues
 from app.engine.scorecard.lead_scores import LeadScorer
+from app.engine.scorecard.messages import Line, listed
 from app.engine.scorecard.table_scores import read_leads
 from app.engine.scorecard.unfamiliar import check_list
-from app.engine.scorecard.wording import Line, listed
 from app.engine.stats.arrays import Floats
 from app.engine.tables.selection import RowSelection
 from app.engine.tables.table import Table

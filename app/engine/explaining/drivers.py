@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from app.engine.explaining.numbers import number
+from app.engine.explaining.number_formats import number
 from app.engine.features.encodings import LABEL_WORDS, CategoryEncoding
 from app.engine.scorecard.scorecard import Equation
 from app.engine.training.effects import MarginalEffect, Swing

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 import numpy as np
 from pydantic import Field
 
-from app.engine.explaining.words import Words
+from app.engine.explaining.vocabulary import Vocabulary
 from app.engine.features.encodings import LABEL_WORDS, CategoryEncoding, Filled
 from app.engine.features.recipe import Encoded
 from app.engine.scorecard.lead_reading import LeadValues
+from app.engine.scorecard.messages import plain_number
 from app.engine.scorecard.scorecard import Equation
-from app.engine.scorecard.wording import plain_number
 from app.engine.stats.arrays import Floats
 from app.engine.stats.links import Link
 from app.engine.training.effects import MarginalEffect
@@ -63,7 +63,11 @@ class Point:
 
 
 def describe_effects(
-    words: Words, link: Link, equation: Equation, stored: Sequence[MarginalEffect], at: LeadValues
+    words: Vocabulary,
+    link: Link,
+    equation: Equation,
+    stored: Sequence[MarginalEffect],
+    at: LeadValues,
 ) -> list[Effect]:
     point, effects = Point(equation, at), []
     for effect in stored:
@@ -99,7 +103,7 @@ def _score_change(equation: Equation, point: Point, effect: MarginalEffect) -> f
     return float(np.diff(point.scores(column, np.array([start, start + 1])))[0])
 
 
-def _sentence(words: Words, equation: Equation, effect: MarginalEffect) -> str:
+def _sentence(words: Vocabulary, equation: Equation, effect: MarginalEffect) -> str:
     column, size, ends = effect.column, effect.marginal_effect, (effect.ci_low, effect.ci_high)
     if effect.legs:
         before, after = effect.legs

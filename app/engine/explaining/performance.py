@@ -3,7 +3,7 @@
 import numpy as np
 
 from app.engine.explaining.charts import Axis, Chart, Layer, cut_off, reference
-from app.engine.explaining.numbers import money, percent
+from app.engine.explaining.number_formats import money, percent
 from app.engine.money.profit import CurvePoint, Targeting
 from app.engine.stats.arrays import Floats, Integers
 from app.engine.stats.held_out import HeldOut

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 
 from app.engine.explaining.charts import SERIES, Chart
 from app.engine.explaining.drivers import ColumnEffects, column_effects
-from app.engine.explaining.numbers import counted, number
+from app.engine.explaining.number_formats import counted, number
 from app.engine.explaining.response_curves import Dots, response_curves
 from app.engine.explaining.typical_lead import describe_typical
-from app.engine.explaining.words import Words
+from app.engine.explaining.vocabulary import Vocabulary
 from app.engine.money.economics import Economics
 from app.engine.money.profit import Targeting
 from app.engine.scorecard.scorecard import MAIN, Scorecard
@@ -44,7 +44,7 @@ class KeyFigure:
 
 
 @dataclass(frozen=True)
-class Section:
+class FamilySection:
     """A part that only one family has. The user's `column` stands at each `{}`."""
 
     title: str
@@ -72,7 +72,7 @@ class Drivers:
 
 @dataclass
 class ModelReport:
-    words: Words
+    words: Vocabulary
     headline: str
     verdict: str | None
     key_figures: list[KeyFigure]
@@ -83,11 +83,11 @@ class ModelReport:
     shows_deciles: bool = False
     about_validation: str = ""
     about_equation: str = ""
-    sections: list[Section] = field(default_factory=list)
+    sections: list[FamilySection] = field(default_factory=list)
 
 
 def describe_drivers(
-    model: Scorecard, words: Words, evidence: Evidence, dots: Dots | None = None
+    model: Scorecard, words: Vocabulary, evidence: Evidence, dots: Dots | None = None
 ) -> Drivers:
     figures, effects = evidence.figures, evidence.effects
     columns = column_effects(

@@ -8,7 +8,7 @@ import numpy as np
 from app.engine.explaining.charts import MUTED, PALE, SERIES, Axis, Chart, Layer, reference
 from app.engine.explaining.effects import Point
 from app.engine.explaining.typical_lead import against_the_data
-from app.engine.explaining.words import Words
+from app.engine.explaining.vocabulary import Vocabulary
 from app.engine.features.frame import Frame
 from app.engine.scorecard.scorecard import MAIN, Scorecard
 from app.engine.stats.arrays import Floats
@@ -28,7 +28,7 @@ class Dots:
 
 def response_curves(
     model: Scorecard,
-    words: Words,
+    words: Vocabulary,
     columns: Sequence[str],
     effects: Mapping[str, Sequence[MarginalEffect]],
     dots: Dots | None,
@@ -48,7 +48,10 @@ def response_curves(
 
 
 def _caution(
-    model: Scorecard, words: Words, column: str, effects: Mapping[str, Sequence[MarginalEffect]]
+    model: Scorecard,
+    words: Vocabulary,
+    column: str,
+    effects: Mapping[str, Sequence[MarginalEffect]],
 ) -> str:
     for label, name in _lines(model):
         for effect in effects[name]:
@@ -66,7 +69,7 @@ def _lines(model: Scorecard) -> list[tuple[str, str]]:
 
 
 def _curve(
-    model: Scorecard, words: Words, effect: MarginalEffect, caption: str, dots: Dots | None
+    model: Scorecard, words: Vocabulary, effect: MarginalEffect, caption: str, dots: Dots | None
 ) -> Chart:
     column, swing = effect.column, effect.swing
     assert swing is not None

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from app.engine.explaining.effects import Point
-from app.engine.explaining.numbers import number
-from app.engine.explaining.words import Words
+from app.engine.explaining.number_formats import number
+from app.engine.explaining.vocabulary import Vocabulary
 from app.engine.features.encodings import CategoryEncoding
+from app.engine.scorecard.messages import listed
 from app.engine.scorecard.scorecard import Equation
-from app.engine.scorecard.wording import listed
 from app.engine.stats.links import Link
 from app.engine.training.effects import MarginalEffect
 from app.engine.training.figures import Driver
@@ -20,7 +20,7 @@ _CLEAR_GAP = 4.0
 _VISIBLE_SHARE = 0.05
 
 
-def describe_typical(words: Words, equation: Equation, drivers: Sequence[Driver]) -> str:
+def describe_typical(words: Vocabulary, equation: Equation, drivers: Sequence[Driver]) -> str:
     """The strongest columns come first, since a long list is cut."""
     encodings = equation.recipe.encodings
     shares = {driver.column: driver.share for driver in drivers}
@@ -40,7 +40,7 @@ def describe_typical(words: Words, equation: Equation, drivers: Sequence[Driver]
 
 
 def against_the_data(
-    words: Words, link: Link, equation: Equation, effect: MarginalEffect
+    words: Vocabulary, link: Link, equation: Equation, effect: MarginalEffect
 ) -> str | None:
     """A caution if the typical lead's score rises where the real leads' falls, or the reverse."""
     profile, column = effect.profile, effect.column

@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol, Self, TypeVar
 
 from pydantic import Field
 
-from app.engine.explaining.words import Words
+from app.engine.explaining.vocabulary import Vocabulary
 from app.engine.families.family import Model, Trained
 from app.engine.features.frame import Frame
 from app.engine.money.lifetime import Period
@@ -85,7 +85,7 @@ class EquationModel(Model, Scorecard, frozen=True):
 
     @property
     @abstractmethod
-    def words(self) -> Words: ...
+    def words(self) -> Vocabulary: ...
 
     @abstractmethod
     def read_outcomes(self, table: Table) -> Outcomes: ...

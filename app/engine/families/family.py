@@ -23,7 +23,7 @@ from app.engine.tables.selection import RowSelection
 from app.engine.tables.table import Table
 from app.engine.training.effects import MarginalEffect
 from app.engine.training.figures import Coefficient, Figures
-from app.engine.training.training import Work
+from app.engine.training.training import TrainingContext
 from app.errors import Note, Problem
 
 Output: TypeAlias = Literal["win_chance", "churn_risk", "amount", "uplift", "purchases"]
@@ -163,4 +163,4 @@ class Family(ABC, Generic[Options]):
         """The answer's `kind`. A `ValueError` says why the one asked for does not fit."""
 
     @abstractmethod
-    def train(self, table: Table, options: Options, work: Work) -> Trained[Any]: ...
+    def train(self, table: Table, options: Options, work: TrainingContext) -> Trained[Any]: ...

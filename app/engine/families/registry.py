@@ -16,7 +16,7 @@ from app.engine.families.uplift.family import UpliftFamily, UpliftOptions
 from app.engine.families.uplift.figures import UpliftFigures
 from app.engine.stats.threads import with_heartbeat
 from app.engine.tables.table import Table
-from app.engine.training.training import Work
+from app.engine.training.training import TrainingContext
 from app.errors import gathering_questions
 
 # A request goes to the first that it chooses. The last takes any.
@@ -69,8 +69,8 @@ class ModelOptions(
         return self
 
 
-def train(table: Table, options: ModelOptions, work: Work | None = None) -> Trained[Any]:
-    asked, done = work or Work(), 0.0
+def train(table: Table, options: ModelOptions, work: TrainingContext | None = None) -> Trained[Any]:
+    asked, done = work or TrainingContext(), 0.0
 
     def advance(share: float) -> None:
         nonlocal done

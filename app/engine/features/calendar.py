@@ -28,7 +28,7 @@ def calendar_day(number: float) -> date:
 
 
 def newest_day(*dates: Floats) -> float:
-    """The day of an export: its newest date, unless that is a plan or a slip. NaN without one."""
+    """The day of an export: its newest date, unless that is a plan or a typo. NaN without one."""
     days = np.floor(np.concatenate(dates))
     # The user's clock may be a day ahead of ours.
     past = days[days <= today() + 1]

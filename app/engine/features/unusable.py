@@ -49,7 +49,7 @@ _RARE_SHARE = 0.9
 _ID_VALUES_A_ROW = 0.3
 # Without an id's name, only two copies are allowed for.
 _UNNAMED_ID_VALUES_A_ROW = 0.45
-# An id is one word, bar the odd slip.
+# An id is one word, bar the odd typo.
 _MOST_WORDS_OF_AN_ID = 1.1
 # Job titles and company names are shorter on average.
 _FEWEST_WORDS_OF_PROSE = 5

@@ -22,7 +22,7 @@ _EDGE = 1e-12
 
 
 @dataclass(frozen=True)
-class Forecast:
+class ExpectedTotal:
     """A sum over leads, with its 95% range."""
 
     promised: float
@@ -54,7 +54,7 @@ class Doubts:
     other_variance: float = 0.0
 
 
-class TrackRecord:
+class HeldOutCalibration:
     """Actual over predicted wins on held-out leads, in bands of score with equal predicted wins."""
 
     def __init__(self, held_out: HeldOut) -> None:
@@ -108,7 +108,7 @@ class TrackRecord:
 
     def forecast(
         self, probabilities: Floats, stakes: Floats, doubts: Doubts | None = None
-    ) -> Forecast:
+    ) -> ExpectedTotal:
         """The sum of the stakes of those who convert.
 
         Luck in who converts averages out over a long list. An error of the model does not: it is
@@ -123,11 +123,11 @@ class TrackRecord:
         by_band = np.bincount(self._band(probabilities), stakes * promised, len(self._ratio))
         model = _SHARED_TRAINING**2 * np.sum(by_band**2 * self._ratio_variance)
         total = float(np.sum(stakes * corrected))
-        reach = Z95 * float(np.sqrt(sampling + model + level + doubts.other_variance))
-        return Forecast(
+        half_width = Z95 * float(np.sqrt(sampling + model + level + doubts.other_variance))
+        return ExpectedTotal(
             promised=float(np.sum(stakes * promised)),
             corrected=total,
             model_error=float(np.sqrt(model + level)),
-            low=total - reach,
-            high=total + reach,
+            low=total - half_width,
+            high=total + half_width,
         )

@@ -146,11 +146,11 @@ class Projection:
         longest = int(min(self._tail_length, LONGEST_HORIZON))
         unpaid = 0
         while unpaid < longest:
-            reach = min(2 * unpaid + 1, longest)
-            if is_paid_back(reach):
-                tail = bisect_left(range(reach), True, lo=unpaid + 1, key=is_paid_back)
+            upper = min(2 * unpaid + 1, longest)
+            if is_paid_back(upper):
+                tail = bisect_left(range(upper), True, lo=unpaid + 1, key=is_paid_back)
                 return len(self._totals) - 1 + tail
-            unpaid = reach
+            unpaid = upper
         return None
 
 

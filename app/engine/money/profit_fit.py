@@ -8,10 +8,10 @@ from scipy import optimize, special
 from app.engine.money.economics import Economics
 from app.engine.stats.arrays import Floats, Integers
 from app.engine.stats.design import Chunk, Design
-from app.engine.stats.fitting import Fit, fit_likelihood, fit_penalised
 from app.engine.stats.folds import deal
 from app.engine.stats.likelihood import Regression
 from app.engine.stats.links import RowTerms
+from app.engine.stats.maximum_likelihood import Fit, fit_likelihood, fit_penalised
 
 # Inner folds only choose among three ties, so a few will do.
 _FOLDS = 3

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple, TypeAlias, TypeGuard
 import numpy as np
 
 from app.engine.stats.arrays import Floats, Integers
-from app.engine.stats.purchase_process import Histories
+from app.engine.stats.purchase_process import PurchaseHistories
 
 # Enough to follow a change within some months, and few enough to read.
 _COHORTS = 8
@@ -54,8 +54,8 @@ class Size:
         logs = np.log(np.where(arrivals.amounts > 0, arrivals.amounts / self.typical, 1))[None]
         if self.kind == "large_first_order":
             return np.clip(logs / self.spread - _LARGE_FROM, 0, 1)
-        reach = _FARTHEST * self.spread
-        return np.clip(logs, -reach, np.inf if of_spend else reach)
+        bound = _FARTHEST * self.spread
+        return np.clip(logs, -bound, np.inf if of_spend else bound)
 
     @property
     def name(self) -> str:
@@ -70,7 +70,7 @@ class Size:
 
 
 @dataclass(frozen=True)
-class Steps:
+class Bins:
     """A number, in classes that begin at the `edges`. With no `feature`, it is the first day.
 
     An effect is that of being below an edge, so that shrinkage draws neighbours together.
@@ -126,10 +126,10 @@ class Categories:
         return np.where(np.isnan(codes), 0, (codes == places) - np.array(self.shares)[:, None])
 
 
-Attribute: TypeAlias = Size | Steps | Categories
+Attribute: TypeAlias = Size | Bins | Categories
 
 
-def is_named(attribute: Attribute) -> TypeGuard[Steps | Categories]:
+def is_named(attribute: Attribute) -> TypeGuard[Bins | Categories]:
     """Whether it is one of the request's `features`."""
     return not isinstance(attribute, Size) and attribute.feature is not None
 
@@ -152,7 +152,7 @@ def sizes_of(amounts: Floats) -> list[Size]:
     return [Size(typical, spread, "first_order"), Size(typical, spread, "large_first_order")]
 
 
-def days_to_show(histories: Histories) -> float:
+def days_to_show(histories: PurchaseHistories) -> float:
     """How long new customers must be watched to show what they are like: two usual gaps.
 
     Their first days say more about how soon anybody buys again than about them.
@@ -161,14 +161,14 @@ def days_to_show(histories: Histories) -> float:
     return 2 * float(np.median(histories.last[back] / histories.repeats[back])) if back.any() else 0
 
 
-def cohorts_of(arrivals: Arrivals, histories: Histories) -> list[Steps]:
+def cohorts_of(arrivals: Arrivals, histories: PurchaseHistories) -> list[Bins]:
     latest = (arrivals.days + histories.age).max() - days_to_show(histories)
     return steps_of("first_purchase", None, arrivals.days.astype(np.float64), _COHORTS, latest)
 
 
 def steps_of(
     name: str, feature: int | None, values: Floats, most: int, last_edge: float = np.inf
-) -> list[Steps]:
+) -> list[Bins]:
     """Classes of about equal size, or none if the values are too few or too much alike."""
     values = np.sort(values[~np.isnan(values)])
     classes = min(most, len(values) // _FEWEST_IN_A_STEP)
@@ -180,4 +180,4 @@ def steps_of(
     below = below[values[below] <= last_edge]
     if not len(below):
         return []
-    return [Steps(name, feature, values[below].tolist(), (below / len(values)).tolist())]
+    return [Bins(name, feature, values[below].tolist(), (below / len(values)).tolist())]

@@ -11,7 +11,7 @@ from app.engine.money.purchase_attributes import Attribute, design
 from app.engine.money.purchases import Buyers, Buying
 from app.engine.stats.arrays import Floats
 from app.engine.stats.purchase_lives import Lives, Pasts
-from app.engine.stats.purchase_timing import Clock
+from app.engine.stats.purchase_timing import TradingClock
 from app.engine.stats.spend import Spend
 
 Moved: TypeAlias = Literal["rate", "dropout", "spend"]
@@ -27,7 +27,7 @@ class Structure:
     The two corrections multiply its forecasts, for what its rewinds kept missing.
     """
 
-    clock: Clock
+    clock: TradingClock
     stages: int
     attributes: list[Annotated[Attribute, Field(discriminator="kind")]]
     purchases_correction: float = 1.0
@@ -38,7 +38,7 @@ class Structure:
         return [term for each in self.attributes for term in each.terms]
 
 
-def pasts_of(buyers: Buyers, clock: Clock) -> Pasts:
+def pasts_of(buyers: Buyers, clock: TradingClock) -> Pasts:
     (repeats, last, age), first = buyers.histories, buyers.arrivals.days
     return Pasts(repeats, *(clock.weeks_between(first, first + days) for days in (last, age)))
 

@@ -10,9 +10,9 @@ from app.engine.money.purchase_attributes import days_to_show
 from app.engine.money.purchase_ranges import Forecaster, around, beyond_chance, value_within
 from app.engine.money.purchases import Buyers, Buying
 from app.engine.stats.arrays import Floats, Integers, sums_by
+from app.engine.stats.attribute_effects import drawn_together
 from app.engine.stats.measures import Interval
-from app.engine.stats.purchase_process import DAYS_A_WEEK, Histories
-from app.engine.stats.shrunk import drawn_together
+from app.engine.stats.purchase_process import DAYS_A_WEEK, PurchaseHistories
 from app.engine.stats.spend import Spending
 
 # The newest fifth, but enough for a steady average and no more than it takes.
@@ -30,7 +30,7 @@ class Newcomer(NamedTuple):
 def _on_their_first_day(buyers: Buyers) -> Buyers:
     nothing = np.zeros(len(buyers.arrivals.days), np.int64)
     spending = Spending(nothing, nothing.astype(np.float64), buyers.spending.returned)
-    return Buyers(Histories(nothing, nothing, nothing), spending, buyers.arrivals)
+    return Buyers(PurchaseHistories(nothing, nothing, nothing), spending, buyers.arrivals)
 
 
 class Newcomers:

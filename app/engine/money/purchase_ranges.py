@@ -36,7 +36,7 @@ _WIDEST, _NOTHING = 10.0, 1e-100
 
 
 @dataclass(frozen=True)
-class TrackRecord:
+class BacktestErrors:
     """A backtest's money, week by week. `variances` are what luck alone gives each week.
 
     A second fit saw the first half of those weeks too. It had more to learn from, and a trend shows
@@ -73,8 +73,8 @@ class TrackRecord:
 
 
 @dataclass(frozen=True)
-class Rewind:
-    """The money of a forecast from an earlier day, week by week, as in `TrackRecord`.
+class RewoundWeeks:
+    """The money of a forecast from an earlier day, week by week, as in `BacktestErrors`.
 
     `learnt` counts the repeat purchases that its fit had seen, as a share of the log's.
     """
@@ -89,7 +89,7 @@ class Rewind:
 class Rewinds:
     """Forecasts from several cut-offs, each up to the end of the log."""
 
-    rewinds: list[Rewind]
+    rewinds: list[RewoundWeeks]
     log_has_a_year: bool
 
     @property
@@ -172,7 +172,7 @@ class Forecaster:
 
     best: Buying
     plausible: Sequence[Buying]
-    record: TrackRecord | Rewinds
+    record: BacktestErrors | Rewinds
 
     def stakes(self, buyers: Buyers, prospect: Prospect, weeks: float) -> Stakes:
         squares = prospect.alive * self.best.squared_value(buyers, prospect, weeks)

@@ -16,8 +16,8 @@ from scipy import interpolate, special
 from app.engine.money.lifetime import PER_YEAR, Period
 from app.engine.money.purchase_attributes import Arrivals
 from app.engine.stats.arrays import Floats, Integers
-from app.engine.stats.purchase_process import DAYS_A_WEEK, Histories, PurchaseProcess
-from app.engine.stats.purchase_timing import CALENDAR, Clock
+from app.engine.stats.purchase_process import DAYS_A_WEEK, PurchaseHistories, PurchaseProcess
+from app.engine.stats.purchase_timing import CALENDAR, TradingClock
 from app.engine.stats.spend import Spend, Spending
 from app.engine.stats.threads import in_parallel
 
@@ -45,7 +45,7 @@ def period_ends(count: int, period: Period) -> Floats:
 class Buyers(NamedTuple):
     """Customers as they stand on one day."""
 
-    histories: Histories
+    histories: PurchaseHistories
     spending: Spending
     arrivals: Arrivals
 
@@ -90,7 +90,7 @@ class Buying(ABC):
     """How often customers buy, and for how much. With no `spend`, a purchase is worth 1."""
 
     spend: Spend | None
-    clock: Clock = CALENDAR
+    clock: TradingClock = CALENDAR
 
     @abstractmethod
     def alive(self, buyers: Buyers) -> Floats: ...

@@ -47,8 +47,8 @@ class UpliftRecord:
         exposure = np.append(sums_by(arms, stakes, size), sums_by(arms, stakes * departures, size))
         total = float(exposure @ np.append(self._effects, self._slopes))
         model = self._standard_errors**2 * float(exposure @ self._covariance @ exposure)
-        reach = float(np.sqrt(model + Z95**2 * other_variance))
-        return Interval(total, total - reach, total + reach)
+        half_width = float(np.sqrt(model + Z95**2 * other_variance))
+        return Interval(total, total - half_width, total + half_width)
 
     def _shrunk_effects(self) -> Floats:
         """The best of several arms was partly lucky. Only differences beyond noise are kept."""

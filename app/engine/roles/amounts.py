@@ -2,7 +2,7 @@
 
 import re
 
-from app.engine.roles.words import words_of
+from app.engine.roles.tokens import words_of
 from app.engine.tables.values import CURRENCY_CODES
 
 _DEAL = re.compile(

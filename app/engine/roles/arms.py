@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 
-from app.engine.roles.words import spelt
+from app.engine.roles.tokens import spelt
 from app.engine.tables.values import parse_boolean
 
 _GIVEN = re.compile(

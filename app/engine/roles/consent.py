@@ -13,7 +13,7 @@ import numpy as np
 from app.engine.roles.coding import ANY_DATE, AnswerColumn, answer_key
 from app.engine.roles.names import is_own_output
 from app.engine.roles.role import Role
-from app.engine.roles.words import spelt, words_of
+from app.engine.roles.tokens import spelt, words_of
 from app.engine.tables.table import Column, Table
 
 # A flag has no more states than this. A column with more holds reasons, links or ids.

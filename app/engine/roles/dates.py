@@ -4,7 +4,7 @@ import re
 
 from app.engine.roles.names import is_of_an_account
 from app.engine.roles.outcomes import names_an_ending
-from app.engine.roles.words import spelt
+from app.engine.roles.tokens import spelt
 
 _ARRIVING = re.compile(
     r"creat|added|opened|sign ?(ed )?up|regist|receiv|submit|enquir|inquir|engage|arriv|entered"

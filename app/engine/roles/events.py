@@ -4,7 +4,7 @@ import re
 
 from app.engine.roles.dates import is_arrival, is_aside, is_closing, is_creation
 from app.engine.roles.names import is_id, is_of_an_account
-from app.engine.roles.words import spelt, words_of
+from app.engine.roles.tokens import spelt, words_of
 from app.engine.tables.table import Table
 
 # Every lead came in at some time, though an import may have lost a few dates.

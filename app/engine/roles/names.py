@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterable
 
 from app.engine.money.lifetime import TimeUnit
-from app.engine.roles.words import spelt, words_of
+from app.engine.roles.tokens import spelt, words_of
 from app.engine.tables.values import CURRENCY_CODES
 
 _CODE_WORDS = {"id", "zip", "zipcode", "postcode", "postal", "plz", "code", "sic", "naics"}

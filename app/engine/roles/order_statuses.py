@@ -10,7 +10,7 @@ import polars as pl
 from app.engine.roles.coding import ANY_DATE, answer_key, has_a_date
 from app.engine.roles.orders import Stated
 from app.engine.roles.role import Role
-from app.engine.roles.words import spelt, words_of
+from app.engine.roles.tokens import spelt, words_of
 from app.engine.stats.arrays import Mask
 from app.engine.tables.selection import read_ids
 from app.engine.tables.table import Column, Table

@@ -12,7 +12,7 @@ import polars as pl
 
 from app.engine.roles import names
 from app.engine.roles.role import Role
-from app.engine.roles.words import spelt, words_of
+from app.engine.roles.tokens import spelt, words_of
 from app.engine.stats.arrays import Floats
 from app.engine.tables.selection import read_ids
 from app.engine.tables.table import Column, Table
@@ -52,7 +52,7 @@ _ORDERS_TOTAL = re.compile(rf"({_ORDER})(grand)?(total|amount|value|summe|betrag
 
 # Enough to show how columns go together, and few enough to try every column.
 _FIRST_ROWS = 20_000
-# The rest may be slips, or orders that were edited.
+# The rest may be typos, or orders that were edited.
 _NEARLY_ALL = 0.95
 # Fewer rows could agree by chance.
 _FEWEST_TELLING_ROWS = 10

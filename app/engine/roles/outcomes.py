@@ -6,7 +6,7 @@ from contextlib import suppress
 from enum import Enum
 from typing import Literal, NamedTuple, TypeAlias
 
-from app.engine.roles.words import words_of
+from app.engine.roles.tokens import words_of
 from app.engine.tables.values import parse_boolean
 
 Meaning: TypeAlias = Literal["win", "churn"]

@@ -3,7 +3,7 @@
 import re
 
 from app.engine.roles.names import is_money, time_unit
-from app.engine.roles.words import spelt, words_of
+from app.engine.roles.tokens import spelt, words_of
 
 _TENURE = re.compile(
     r"tenure|seniority|longevity|time with|on books?|as (a )?(customer|client|member|subscriber)"

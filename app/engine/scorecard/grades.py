@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from app.engine.scorecard.numerals import STEPS, numeral, points
+from app.engine.scorecard.reason_numbers import STEPS, numeral, points
 from app.engine.scorecard.scorecard import Scorecard, rank_between
 
 _QUARTERS = ("bottom quarter", "third quarter", "second quarter", "top quarter")

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 from app.engine.features.frame import WEEKDAYS, Frame, Source
 from app.engine.features.traits import has_trait
-from app.engine.scorecard import wording
+from app.engine.scorecard import messages
 from app.engine.scorecard.scorecard import Scorecard
 from app.engine.tables.values import category_key, name_key, parse_boolean, parse_date, parse_number
 from app.errors import Problem
@@ -17,7 +17,7 @@ from app.errors import Problem
 LeadValues: TypeAlias = dict[str, Any]
 Reader: TypeAlias = Callable[[Any], Any]
 
-# As alike as a name and the same with one slip in five letters.
+# As alike as a name and the same with one typo in five letters.
 _NEAR_MISS = 0.8
 # Looking for near misses is slow, so only so many of a lead's unknown fields are looked at.
 _MOST_COMPARED = 300
@@ -64,7 +64,7 @@ class LeadReader:
             return self._readers[column](value)
         except ValueError as error:
             source = self.sources[column]
-            before, after = wording.unreadable_message(source)
+            before, after = messages.unreadable_message(source)
             cause = f" ({error})" if source.type == "date" else ""
             detail = f"{before}{str(value)[:60]}{after}{cause}"
             raise Problem("invalid_value", detail, column=source.column) from None
@@ -104,10 +104,10 @@ class LeadReader:
         return None
 
     def _find_near_columns(self, key: str) -> list[str]:
-        """The keys of the columns that this field may be a slip for."""
+        """The keys of the columns that this field may be a typo for."""
         return get_close_matches(key, self._column_keys.values(), cutoff=_NEAR_MISS)
 
-    def _slips(self, by_key: Mapping[str, list[str]]) -> dict[str, str]:
+    def _typos(self, by_key: Mapping[str, list[str]]) -> dict[str, str]:
         """By a column's key, a field of the lead that may be meant for it."""
         unknown = [key for key in by_key if key not in self._known and len(key) < _LONGEST_NAME]
         near = ((key, self._near_columns(key)) for key in unknown[:_MOST_COMPARED])
@@ -117,7 +117,7 @@ class LeadReader:
         self, fields: tuple[str, ...], optional: Collection[str]
     ) -> tuple[str | None, list[tuple[str, str | None, Reader]]]:
         by_key = self._by_key(fields)
-        slips = None
+        typos = None
         steps = []
         for source in self.sources.values():
             name = source.column
@@ -127,11 +127,11 @@ class LeadReader:
                 detail = f"The fields '{found[0]}' and '{found[1]}' both stand for '{name}'."
                 raise Problem("duplicate_field", f"{detail} Send one.", column=name)
             if not found and source.name not in optional and name not in self._squares:
-                slips = self._slips(by_key) if slips is None else slips
+                typos = self._typos(by_key) if typos is None else typos
                 if source.combined_in and not any(key in by_key for key in self._combined_keys):
                     raise source.not_combined("missing_field", f"The lead lacks '{name}'.")
-                if (slip := slips.get(self._column_keys[name])) or not source.had_blanks:
-                    hint = f"Is '{slip}' meant for it?" if slip else "Send null if it is unknown."
+                if (typo := typos.get(self._column_keys[name])) or not source.had_blanks:
+                    hint = f"Is '{typo}' meant for it?" if typo else "Send null if it is unknown."
                     raise Problem("missing_field", f"The lead lacks '{name}'. {hint}", column=name)
             steps.append((source.name, found[0] if found else None, self._readers[source.name]))
         if steps and not optional and all(field is None for _, field, _ in steps):

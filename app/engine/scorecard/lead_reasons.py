@@ -2,8 +2,8 @@
 
 from app.engine.features.encodings import CategoryEncoding
 from app.engine.scorecard.lead_reading import LeadValues
-from app.engine.scorecard.numerals import STEPS, all_points, numeral
-from app.engine.scorecard.phrases import BLANK, number_state, rare_value
+from app.engine.scorecard.reason_numbers import STEPS, all_points, numeral
+from app.engine.scorecard.reason_phrases import BLANK, number_state, rare_value
 from app.engine.scorecard.reasons import EXCEPTION, MOST_CHARACTERS, REASONS, SEPARATOR, Reasons
 
 

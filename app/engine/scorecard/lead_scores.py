@@ -15,6 +15,7 @@ from app.engine.features.terms import Factor
 from app.engine.scorecard.grades import grade_meanings
 from app.engine.scorecard.lead_reading import LeadReader, LeadValues
 from app.engine.scorecard.lead_reasons import lead_reasons
+from app.engine.scorecard.messages import Line
 from app.engine.scorecard.reasons import reasons_by_equation
 from app.engine.scorecard.scorecard import (
     INVERSE_MILLS,
@@ -25,7 +26,6 @@ from app.engine.scorecard.scorecard import (
     Treatments,
     rank_between,
 )
-from app.engine.scorecard.wording import Line
 from app.engine.stats.links import inverse_mills
 from app.errors import Note
 

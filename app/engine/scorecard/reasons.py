@@ -15,8 +15,8 @@ import numpy as np
 
 from app.engine.features.encodings import CategoryEncoding, Encoding
 from app.engine.scorecard.contributions import Contributions
-from app.engine.scorecard.numerals import STEPS
-from app.engine.scorecard.phrases import Phrase, phrases
+from app.engine.scorecard.reason_numbers import STEPS
+from app.engine.scorecard.reason_phrases import Phrase, phrases
 from app.engine.scorecard.scorecard import Equation, Scorecard
 from app.engine.stats.arrays import Floats
 
@@ -29,7 +29,7 @@ EXCEPTION = " (an exception to its trend)"
 
 
 @dataclass(frozen=True)
-class Column:
+class ReasonColumn:
     """A column that may be a reason. `phrases` and `trend` go by its state.
 
     `trend` is 1 where the state usually raises the outcome, and −1 where it lowers it. An effect
@@ -65,7 +65,7 @@ class Reasons:
         for name in (names[place] for place in self.places):
             encoding = equation.recipe.encodings[name]
             words = phrases(sources[name], encoding)
-            self.columns.append(Column(name, encoding, words, *self._trend(name, encoding)))
+            self.columns.append(ReasonColumn(name, encoding, words, *self._trend(name, encoding)))
         in_main = {name: place for place, name in enumerate(model.main.contributions.columns)}
         self.main_places = [in_main.get(column.name, -1) for column in self.columns]
 

@@ -15,8 +15,8 @@ from app.engine.features.frame import Frame, Source
 from app.engine.features.recipe import Recipe
 from app.engine.features.squares import Squares
 from app.engine.scorecard.contributions import Contributions
+from app.engine.scorecard.messages import NOT_RELIABLE, Line
 from app.engine.scorecard.spread import Spread
-from app.engine.scorecard.wording import NOT_RELIABLE, Line
 from app.engine.stats.arrays import Floats, Integers
 from app.engine.stats.links import LINKS, Kind, Link
 from app.engine.stats.threads import in_parallel
@@ -96,7 +96,7 @@ class Scorecard(BaseModel, frozen=True):
     """`segments` has those with an equation of their own, by key; all others use the main one.
 
     `ranks` are evenly spaced quantiles of the training rows' scores. `other_columns` were in the
-    training data and are not read, so a lead's field of such a name is no slip of the pen.
+    training data and are not read, so a lead's field of such a name is no typo.
     An `unreliable` one did no better than chance, so it gives no reasons and one grade to all.
     With `treatments`, the ranks, grades and reasons are those of the best arm's uplift.
     """

@@ -16,7 +16,7 @@ from app.engine.features.frame import Source
 from app.engine.features.terms import MAX_FACTORS, Factor
 from app.engine.features.traits import FREE_MAIL, FREE_MAIL_DOMAINS, WORD_BREAKS
 from app.engine.scorecard.contributions import Piece
-from app.engine.scorecard.phrases import time_unit
+from app.engine.scorecard.reason_phrases import time_unit
 from app.engine.scorecard.scorecard import INVERSE_MILLS, MAIN, Equation, Scorecard
 from app.engine.stats.arrays import Floats
 

@@ -5,14 +5,14 @@ import polars as pl
 
 from app.engine.features.encodings import CategoryEncoding
 from app.engine.features.frame import Frame, Values
-from app.engine.scorecard.numerals import STEPS, all_points_as_series, numerals
-from app.engine.scorecard.phrases import BLANK, number_state, rare_value
+from app.engine.scorecard.reason_numbers import STEPS, all_points_as_series, numerals
+from app.engine.scorecard.reason_phrases import BLANK, number_state, rare_value
 from app.engine.scorecard.reasons import (
     EXCEPTION,
     MOST_CHARACTERS,
     REASONS,
     SEPARATOR,
-    Column,
+    ReasonColumn,
     Reasons,
 )
 from app.engine.stats.arrays import Floats, Integers
@@ -45,7 +45,7 @@ def table_reasons(reasons: Reasons, sizes: Floats, frame: Frame) -> pl.Series:
     return _joined_to_fit(parts)
 
 
-def _states(column: Column, values: Values) -> Integers:
+def _states(column: ReasonColumn, values: Values) -> Integers:
     if isinstance(column.encoding, CategoryEncoding):
         assert isinstance(values, Levels)
         return np.where(values.codes < 0, len(column.phrases) - 1, column.encoding.encode(values))

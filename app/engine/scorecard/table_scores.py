@@ -8,8 +8,9 @@ import numpy as np
 import polars as pl
 
 from app.engine.features.frame import Frame, Source, Values, is_blank, read_column
-from app.engine.scorecard import wording
+from app.engine.scorecard import messages
 from app.engine.scorecard.grades import grade_meanings
+from app.engine.scorecard.messages import Line
 from app.engine.scorecard.reasons import Reasons, reasons_by_equation
 from app.engine.scorecard.scorecard import (
     CHUNK_ROWS,
@@ -20,7 +21,6 @@ from app.engine.scorecard.scorecard import (
     rank_between,
 )
 from app.engine.scorecard.table_reasons import table_reasons
-from app.engine.scorecard.wording import Line
 from app.engine.stats.arrays import Floats, Integers, Mask
 from app.engine.stats.links import inverse_mills
 from app.engine.stats.threads import in_parallel
@@ -28,7 +28,7 @@ from app.engine.tables.table import Table
 
 
 @dataclass(frozen=True)
-class Leads:
+class ReadLeads:
     """A table as a model reads it. `errors` is null for a row that can be scored."""
 
     frame: Frame
@@ -64,7 +64,7 @@ class _Scored(NamedTuple):
     effects: Floats | None
 
 
-def read_leads(model: Scorecard, table: Table, optional: Collection[str] = ()) -> Leads:
+def read_leads(model: Scorecard, table: Table, optional: Collection[str] = ()) -> ReadLeads:
     """The model's columns by their stored types. An `optional` one that is absent is blank."""
 
     squares = model.squares
@@ -78,11 +78,11 @@ def read_leads(model: Scorecard, table: Table, optional: Collection[str] = ()) -
     results = list(zip(model.columns, in_parallel(read, model.columns), strict=True))
     for source, (_, unreadable) in reversed(results):
         if len(unreadable):
-            before, after = wording.unreadable_message(source)
+            before, after = messages.unreadable_message(source)
             cells = table.text(source.name).gather(unreadable).str.head(60)
             errors.scatter(unreadable, before + cells + after)
     frame = Frame(table.rows, {source.name: read[0] for source, read in results})
-    return Leads(squares.settle_frame(frame), errors)
+    return ReadLeads(squares.settle_frame(frame), errors)
 
 
 def score_table(

@@ -7,8 +7,8 @@ import numpy as np
 
 from app.engine.features.encodings import CategoryEncoding, NumberEncoding
 from app.engine.features.frame import Frame, is_blank, take
+from app.engine.scorecard.messages import Line, range_seen
 from app.engine.scorecard.scorecard import Scorecard
-from app.engine.scorecard.wording import Line, range_seen
 from app.engine.stats.arrays import Floats, Mask
 from app.engine.tables.table import Levels
 from app.errors import Note, Problem

@@ -64,8 +64,8 @@ def auc(ranked: Ranked) -> Interval:
     if not 1e-12 < value < 1 - 1e-12:
         # DeLong's variance is zero here. But k separate pairs all go one way with chance AUCᵏ.
         pairs = min(wins.sum() ** 2 / win_variances.sum(), losses.sum() ** 2 / loss_variances.sum())
-        reach = 1 - 0.025 ** (1 / float(pairs))
-        return Interval(value, max(value - reach, 0.0), min(value + reach, 1.0))
+        half_width = 1 - 0.025 ** (1 / float(pairs))
+        return Interval(value, max(value - half_width, 0.0), min(value + half_width, 1.0))
     odds = value / (1 - value)
     factor = float(np.exp(Z95 * np.sqrt(max(variance, 0)) / (value * (1 - value))))
     high = odds * factor / (1 + odds * factor) + held_out.auc_shortfall

@@ -67,12 +67,20 @@ class Lives:
 
         `by_shape` is the derivative of the chance's log in the shape of λ.
         """
-        shape, reach = self._shape, weeks / (self.alpha + self.pasts.last)
-        growth = np.log1p(reach)
+        shape, scaled_time = self._shape, weeks / (self.alpha + self.pasts.last)
+        growth = np.log1p(scaled_time)
         if self.stages == 1:
             return _Wait(np.exp(-shape * growth), np.zeros(1), -growth)
-        share, term, total = reach / (1 + reach), np.ones_like(reach), np.ones_like(reach)
-        passed, slope, harmonic = np.zeros_like(reach), np.zeros_like(reach), np.zeros_like(shape)
+        share, term, total = (
+            scaled_time / (1 + scaled_time),
+            np.ones_like(scaled_time),
+            np.ones_like(scaled_time),
+        )
+        passed, slope, harmonic = (
+            np.zeros_like(scaled_time),
+            np.zeros_like(scaled_time),
+            np.zeros_like(shape),
+        )
         for stage in range(1, self.stages):
             term *= share * ((shape + stage - 1) / stage)
             harmonic += 1 / (shape + stage - 1)
@@ -176,14 +184,19 @@ class Lives:
         """
         _, last, age = self.pasts
         now = self._wait(age - last)
-        shape, reach = self._shape + now.stages, times[:, None] / (self.alpha + age) / self.stages
-        expected = self._over_dropout(mean_purchases, shape, reach)
+        shape, scaled_time = (
+            self._shape + now.stages,
+            times[:, None] / (self.alpha + age) / self.stages,
+        )
+        expected = self._over_dropout(mean_purchases, shape, scaled_time)
         if self.stages > 1:
             first, later = self._without_dropout(
-                times, now, now.stages + self.stages * shape * reach
+                times, now, now.stages + self.stages * shape * scaled_time
             )
-            poisson_first = -np.expm1(-shape * np.log1p(reach))
-            kept = (expected - poisson_first) / np.maximum(shape * reach - poisson_first, _TINY)
+            poisson_first = -np.expm1(-shape * np.log1p(scaled_time))
+            kept = (expected - poisson_first) / np.maximum(
+                shape * scaled_time - poisson_first, _TINY
+            )
             expected = first + later * kept.clip(0, 1)
         return self._while_staying(times, expected)
 
@@ -203,12 +216,12 @@ class Lives:
         """
         k, shape, silence = self.stages, self._shape, self.pasts.age - self.pasts.last
         weeks = silence + times[:, None]
-        reach, before = weeks / (self.alpha + self.pasts.last), silence / weeks
-        share, chance = reach / (1 + reach), np.exp(-shape * np.log1p(reach))
+        scaled_time, before = weeks / (self.alpha + self.pasts.last), silence / weeks
+        share, chance = scaled_time / (1 + scaled_time), np.exp(-shape * np.log1p(scaled_time))
         chance /= np.maximum(now.chance, _TINY)
         # The chances that under k of them, and that just k − 1, were passed before today.
-        under_k, just_under = np.ones_like(reach), before ** (k - 1)
-        bought, passed = [np.ones_like(reach)], passed.copy()
+        under_k, just_under = np.ones_like(scaled_time), before ** (k - 1)
+        bought, passed = [np.ones_like(scaled_time)], passed.copy()
         for stage in range(2 * k):
             if stage == k:
                 bought.append(bought[0].copy())
@@ -229,18 +242,18 @@ class Lives:
         stays = self._stays(self.pasts.age, middles[:, None])
         return np.cumsum(np.diff(so_far, axis=0, prepend=0) * stays, axis=0)
 
-    def _over_dropout(self, integrand: Integrand, shape: Floats, reach: Floats) -> Floats:
+    def _over_dropout(self, integrand: Integrand, shape: Floats, scaled_time: Floats) -> Floats:
         """The mean over p ~ Beta(a, b + x + 1), by Gauss's rule."""
-        own, means = self.b + self.pasts.repeats + 1, np.zeros(reach.shape)
+        own, means = self.b + self.pasts.repeats + 1, np.zeros(scaled_time.shape)
         for b, rows in _alike(own):
-            most = rows[np.argmax(shape[rows] * reach[-1, rows])]
+            most = rows[np.argmax(shape[rows] * scaled_time[-1, rows])]
             nodes, masses = rule_for(
-                integrand, self.a, b, shape[most], reach[-1, most], _QUADRATURE_ERROR
+                integrand, self.a, b, shape[most], scaled_time[-1, most], _QUADRATURE_ERROR
             )
             to_own_mean, shapes, reaches = (
                 (self.a + b) / (self.a + own[rows]),
                 shape[rows],
-                reach[:, rows],
+                scaled_time[:, rows],
             )
             means[:, rows] = sum(
                 mass * integrand(node * to_own_mean, shapes, reaches)
@@ -256,9 +269,9 @@ def _alike(shapes: Floats) -> Iterator[tuple[float, Integers]]:
         yield float(np.exp(_SHAPE_STEP * steps[rows[0]])), rows
 
 
-def _pairs(p: Floats, shape: Floats | float, reach: Floats) -> Floats:
+def _pairs(p: Floats, shape: Floats | float, scaled_time: Floats) -> Floats:
     """As `purchase_process` has it, with the incomplete beta function in closed form."""
-    exposure = np.maximum(p, 1e-9) * reach
+    exposure = np.maximum(p, 1e-9) * scaled_time
     twice = -np.expm1(np.log1p(shape * exposure / (1 + exposure)) - shape * np.log1p(exposure))
     pairs: Floats = (
         2 * np.maximum(1 - p, 1e-9) * np.maximum(twice, _TINY) / np.maximum(p, 1e-9) ** 2

@@ -34,15 +34,15 @@ _QUADRATURE_ERROR = 1e-6
 _CHUNK = 16_384
 
 
-class Histories(NamedTuple):
+class PurchaseHistories(NamedTuple):
     """x, and the days from each customer's first purchase to the last and to today."""
 
     repeats: Integers
     last: Integers
     age: Integers
 
-    def take(self, rows: Integers | slice) -> "Histories":
-        return Histories(*(each[rows] for each in self))
+    def take(self, rows: Integers | slice) -> "PurchaseHistories":
+        return PurchaseHistories(*(each[rows] for each in self))
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class PurchaseProcess:
     a: float
     b: float
 
-    def alive(self, histories: Histories) -> Floats:
+    def alive(self, histories: PurchaseHistories) -> Floats:
         repeats, last, age = histories
         silence = np.log1p((age - last) / (DAYS_A_WEEK * self.alpha + last))
         return special.expit(-self.log_odds_of_gone(repeats, silence))
@@ -69,28 +69,28 @@ class PurchaseProcess:
     def chances_to_drop_out(self, repeats: Integers) -> Integers:
         return repeats + 1 if self.variant == "mbg" else repeats
 
-    def weekly_rate(self, histories: Histories) -> Floats:
+    def weekly_rate(self, histories: PurchaseHistories) -> Floats:
         """That of a customer who is alive. So too in the methods below."""
         return (self.r + histories.repeats) / (self.alpha + histories.age / DAYS_A_WEEK)
 
-    def chance_to_buy(self, histories: Histories, weeks: float) -> Floats:
-        reach = weeks / (self.alpha + histories.age / DAYS_A_WEEK)
-        log_of_none: Floats = -(self.r + histories.repeats) * np.log1p(reach)
+    def chance_to_buy(self, histories: PurchaseHistories, weeks: float) -> Floats:
+        scaled_time = weeks / (self.alpha + histories.age / DAYS_A_WEEK)
+        log_of_none: Floats = -(self.r + histories.repeats) * np.log1p(scaled_time)
         return -np.expm1(log_of_none)
 
-    def purchases(self, histories: Histories, weeks: Floats, weights: Floats) -> Floats:
+    def purchases(self, histories: PurchaseHistories, weeks: Floats, weights: Floats) -> Floats:
         """Σ weights·E[N(weeks)], where N(t) counts the purchases of the next t weeks.
 
         `weights` has a row for each of `weeks`, and may have columns, as the answer then has.
         """
         return self._average(mean_purchases, histories, weeks, weights)
 
-    def pairs_of_purchases(self, histories: Histories, weeks: float) -> Floats:
+    def pairs_of_purchases(self, histories: PurchaseHistories, weeks: float) -> Floats:
         """E[N(N − 1)], for the variance."""
         return self._average(_pairs, histories, np.array([weeks]), np.ones(1))
 
     def _average(
-        self, integrand: Integrand, histories: Histories, weeks: Floats, weights: Floats
+        self, integrand: Integrand, histories: PurchaseHistories, weeks: Floats, weights: Floats
     ) -> Floats:
         """The mean over p ~ Beta(a, b + n), by Gauss's rule, once for each distinct x and T.
 
@@ -106,20 +106,22 @@ class PurchaseProcess:
             counts, self.chances_to_drop_out(counts), np.split(ages, firsts[1:]), strict=True
         ):
             heartbeat()
-            shape, reach = self.r + count, weeks / (self.alpha + days[:, None] / DAYS_A_WEEK)
-            nodes, masses = rule_for(integrand, self.a, self.b + chances, shape, reach.max())
-            parts.append(integrand(nodes, shape, reach[..., None]) @ masses @ weights)
+            shape, scaled_time = self.r + count, weeks / (self.alpha + days[:, None] / DAYS_A_WEEK)
+            nodes, masses = rule_for(integrand, self.a, self.b + chances, shape, scaled_time.max())
+            parts.append(integrand(nodes, shape, scaled_time[..., None]) @ masses @ weights)
         return np.concatenate(parts)[places]
 
 
-def mean_purchases(p: Floats, shape: Floats | float, reach: Floats) -> Floats:
+def mean_purchases(p: Floats, shape: Floats | float, scaled_time: Floats) -> Floats:
     """(1 − exp(−λpt)) / p, averaged over λ."""
-    return -np.expm1(-shape * np.log1p(p * reach)) / p
+    return -np.expm1(-shape * np.log1p(p * scaled_time)) / p
 
 
-def _pairs(p: Floats, shape: Floats | float, reach: Floats) -> Floats:
+def _pairs(p: Floats, shape: Floats | float, scaled_time: Floats) -> Floats:
     """2(1 − p)/p² · (1 − exp(−λpt)·(1 + λpt)), averaged over λ."""
-    pairs: Floats = 2 * (1 - p) / p**2 * special.betainc(2, shape, p * reach / (1 + p * reach))
+    pairs: Floats = (
+        2 * (1 - p) / p**2 * special.betainc(2, shape, p * scaled_time / (1 + p * scaled_time))
+    )
     return pairs
 
 
@@ -128,14 +130,14 @@ def rule_for(
     a: float,
     b: float,
     shape: float,
-    reach: Floats,
+    scaled_time: Floats,
     error: float = _QUADRATURE_ERROR,
 ) -> tuple[Floats, Floats]:
-    """The first rule that a finer one confirms, at the longest reach, which bends most."""
+    """The first rule that a finer one confirms, at the longest time, which bends most."""
 
     def mean(size: int) -> float:
         nodes, masses = _beta_rule(a, b, size)
-        return float(integrand(nodes, shape, reach) @ masses)
+        return float(integrand(nodes, shape, scaled_time) @ masses)
 
     sizes = _NODES[:-1] if error <= _QUADRATURE_ERROR else (2, 3, 5, *_NODES[:-1])
     settled = (n for n in sizes if abs(mean(n) / mean(2 * n) - 1) < error)
@@ -169,7 +171,7 @@ class PurchaseLikelihood(Likelihood):
         ]
     )
 
-    def __init__(self, variant: Variant, histories: Histories) -> None:
+    def __init__(self, variant: Variant, histories: PurchaseHistories) -> None:
         self._variant, self._histories = variant, histories
         self.customers = len(histories.age)
         # Customers with the same history count once, with a weight.

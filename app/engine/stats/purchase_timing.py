@@ -30,7 +30,7 @@ _DAYS_OF_A_MONTH_SEEN_TWICE = 45
 
 
 @dataclass(frozen=True)
-class Clock:
+class TradingClock:
     """Trading time, which runs faster when trade is brisk. Days count from 1970.
 
     `season` is the speed in each calendar month. `trend` is the yearly change in its log between
@@ -72,14 +72,14 @@ class Clock:
         return self.bursts[0] if self.bursts and 0 <= day - self.end < _FORTNIGHT else 1.0
 
     @property
-    def without_one_offs(self) -> "Clock":
+    def without_one_offs(self) -> "TradingClock":
         """With the usual speed in each month that has come only once, and may not be so again."""
         days = np.bincount(_months(np.arange(self.start, self.end + 1)) % MONTHS, minlength=MONTHS)
         season = np.where(days < _DAYS_OF_A_MONTH_SEEN_TWICE, np.median(self.season), self.season)
         return replace(self, season=tuple(season.tolist()))
 
 
-CALENDAR = Clock()
+CALENDAR = TradingClock()
 
 
 class Gaps(NamedTuple):
@@ -92,7 +92,7 @@ class Gaps(NamedTuple):
     def until(self, day: int) -> "Gaps":
         return Gaps(*(each[self.ends <= day] for each in self))
 
-    def log_density(self, clock: Clock, stages: int) -> Floats:
+    def log_density(self, clock: TradingClock, stages: int) -> Floats:
         """The part of each one's log-likelihood that no parameter of a customer touches."""
         speeds = DAYS_A_WEEK * clock.weeks_between(self.ends - 1, self.ends)
         lengths = clock.weeks_between(self.starts, self.ends)
@@ -104,7 +104,7 @@ def _months(days: Integers) -> Integers:
     return days.astype("datetime64[D]").astype("datetime64[M]").astype(np.int64)
 
 
-def fit_clock(gaps: Gaps, start: int, end: int, *, seasonal: bool, trending: bool) -> Clock:
+def fit_clock(gaps: Gaps, start: int, end: int, *, seasonal: bool, trending: bool) -> TradingClock:
     """Given a customer's first and last purchase, those between fall in proportion to the speed.
 
     Each sweep shares them out so, and moves the clock to where they were counted. A month's index
@@ -152,7 +152,7 @@ def fit_clock(gaps: Gaps, start: int, end: int, *, seasonal: bool, trending: boo
     if seasonal:
         season = _shrunk(season, sums_by(months, counts), sums_by(months, expected()), calendar[0])
     found = tuple((bursts / bursts[fortnights].mean()).tolist()) if bursts.max() > 1 else ()
-    return Clock(tuple((season / season.mean()).tolist()), float(trend), start, end, found)
+    return TradingClock(tuple((season / season.mean()).tolist()), float(trend), start, end, found)
 
 
 def _shrunk(season: Floats, counted: Floats, expected: Floats, first_month: int) -> Floats:
@@ -169,7 +169,7 @@ def _shrunk(season: Floats, counted: Floats, expected: Floats, first_month: int)
     return shrunk
 
 
-def fit_stages(gaps: Gaps, clock: Clock) -> int:
+def fit_stages(gaps: Gaps, clock: TradingClock) -> int:
     """The k of Erlang gaps. Given their sum, a customer's gaps are Dirichlet(k, …, k) shares."""
     lengths = clock.weeks_between(gaps.starts, gaps.ends)
     log_shares = np.log(lengths / sums_by(gaps.customers, lengths)[gaps.customers]).sum()

@@ -48,7 +48,7 @@ class Kind:
 
 
 @dataclass(frozen=True)
-class Group:
+class PriorGroup:
     """The coefficients in `span` have the prior covariance `variance·root·rootᵀ`.
 
     No `root` stands for the identity. The group is in if it is expected to add more than its
@@ -70,7 +70,7 @@ class Relevance(NamedTuple):
     coefficients: Floats
 
 
-def learn_relevance(information: Floats, pull: Floats, groups: Sequence[Group]) -> Relevance:
+def learn_relevance(information: Floats, pull: Floats, groups: Sequence[PriorGroup]) -> Relevance:
     """The coefficients in no group, such as the intercept, have any prior in `information`."""
     state = _State(information, pull, groups)
     for _ in range(_SWEEPS):
@@ -100,7 +100,7 @@ class _State:
     coordinates where each group's prior is round.
     """
 
-    def __init__(self, information: Floats, pull: Floats, groups: Sequence[Group]) -> None:
+    def __init__(self, information: Floats, pull: Floats, groups: Sequence[PriorGroup]) -> None:
         self._groups, self._size = groups, len(pull)
         self._own = own = np.array([place for group in groups for place in group.span], np.intp)
         edges = np.cumsum([0, *(len(group.span) for group in groups)])

@@ -45,8 +45,10 @@ def leave_one_out(regression: Regression, top: Maximum, lead_weights: Floats) ->
     `q = xᵀ·H⁻¹·x` (Rad and Maleki's approximate leave-one-out; exact for a linear fit).
     """
     score = regression.design.times(top.coefficients)
-    reach = regression.design.by_row(lambda chunk: chunk.quadratic_form(top.inverse)) * lead_weights
+    leverage = (
+        regression.design.by_row(lambda chunk: chunk.quadratic_form(top.inverse)) * lead_weights
+    )
     terms = regression.terms_at(score)
-    move = terms.slope * reach / np.maximum(1 - terms.curvature * reach, 0.01)
+    move = terms.slope * leverage / np.maximum(1 - terms.curvature * leverage, 0.01)
     # One step overshoots for a lone extreme value, which would then decide every comparison.
     return regression.terms_at(score - move.clip(-_LONGEST_MOVE, _LONGEST_MOVE)).value

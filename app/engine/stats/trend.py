@@ -24,7 +24,7 @@ _YEAR_DAYS = 365.25
 _REWINDS = 5
 
 
-class Levels(NamedTuple):
+class DailyLevels(NamedTuple):
     """For each day, oldest first: an estimate, its precision, and the period that it is in."""
 
     days: Floats
@@ -32,8 +32,10 @@ class Levels(NamedTuple):
     precisions: Floats
     periods: Integers
 
-    def take(self, kept: Mask) -> "Levels":
-        return Levels(self.days[kept], self.values[kept], self.precisions[kept], self.periods[kept])
+    def take(self, kept: Mask) -> "DailyLevels":
+        return DailyLevels(
+            self.days[kept], self.values[kept], self.precisions[kept], self.periods[kept]
+        )
 
     def by_period(self, values: Floats) -> Floats:
         """The mean of each row of daily values in each period."""
@@ -111,7 +113,7 @@ class Trend:
         return float(np.sqrt(mean @ self.covariance @ mean))
 
 
-class Rewind(NamedTuple):
+class RewoundLevels(NamedTuple):
     """For each step: its middle day, the level foreseen and the level that came.
 
     `missed` is the root mean square of the misses, less the luck of the leads that came.
@@ -125,7 +127,7 @@ class Rewind(NamedTuple):
     z: float
 
 
-def find_trend(levels: Levels) -> Trend:
+def find_trend(levels: DailyLevels) -> Trend:
     """Adds shapes one by one while they explain more than the periods' own scatter would."""
     starts = levels.days[np.diff(levels.periods, prepend=-1) > 0]
     shapes = _Shapes(levels.days[-1], starts[_FEWEST_PERIODS : 1 - _FEWEST_PERIODS] - 0.5)
@@ -150,7 +152,7 @@ def find_trend(levels: Levels) -> Trend:
     return Trend(shapes, np.array(chosen), inverse @ offered[chosen] @ seen, inverse * dispersion)
 
 
-def rewind(levels: Levels, today: Trend) -> Rewind:
+def rewind(levels: DailyLevels, today: Trend) -> RewoundLevels:
     """Finds the trend as on earlier days, and holds its forecasts against what came next.
 
     They are given `today`'s season, since a miss for want of a second year would not recur.
@@ -175,4 +177,4 @@ def rewind(levels: Levels, today: Trend) -> Rewind:
     z = (np.sum(squares / (by_chance + own)) - len(days)) / np.sqrt(2 * len(days))
     # So few misses may well understate their size, which Student's t allows for.
     missed = np.sqrt(max(excess, 0)) * special.stdtrit(len(days), 0.975) / special.ndtri(0.975)
-    return Rewind(days, foreseen, came, float(missed), float(z))
+    return RewoundLevels(days, foreseen, came, float(missed), float(z))

@@ -53,8 +53,8 @@ class HeldOutTest:
     def mean_of_learnt(self, values: Floats) -> Interval:
         """For values that depend on whom the folds' models picked."""
         mean, low, _ = self.mean(values)
-        reach = SHARED_LEARNING * (mean - low)
-        return Interval(mean, mean - reach, mean + reach)
+        half_width = SHARED_LEARNING * (mean - low)
+        return Interval(mean, mean - half_width, mean + half_width)
 
     def percentiles(self, scores: Floats) -> Floats:
         """Each lead's mid-rank in its own fold, from 0 to 1.

@@ -8,9 +8,9 @@ import polars as pl
 
 from app.engine.tables.calendar_text import AmbiguousDateError, order_shown, read_day
 from app.engine.tables.casting import Parsed, split_times
+from app.engine.tables.note_phrases import quoted
 from app.engine.tables.options import DateOrder, DecimalMark, ReadAs
 from app.engine.tables.values import CURRENCY, TWO_READINGS
-from app.engine.tables.wording import quoted
 from app.errors import Problem
 
 _AROUND = rf"(?:[\s()%+\-\u2212=\x22']|{CURRENCY})*"
@@ -25,7 +25,7 @@ _WRITTEN_WITH: dict[DecimalMark, str] = {
 _FIRST_ROWS = 1000
 # So many cells with one mark and none with the other spare a look at the rest.
 _ENOUGH_PROOF = 20
-# A slip of the finger does not outweigh the rest of its column.
+# A typo does not outweigh the rest of its column.
 _MAJORITY_OF_CELLS = 10
 # Columns are few, and one may come from another system.
 _MAJORITY_OF_COLUMNS = 2

@@ -19,10 +19,10 @@ from app.engine.tables import layout
 from app.engine.tables.dialect import find_dialect, notes_on_one_column, unevenly_aligned
 from app.engine.tables.grid import CELLS_A_FRAME, CHARACTERS_A_CELL, Grid, no_rows
 from app.engine.tables.limits import LONGEST_ROW, ReadLimits
+from app.engine.tables.note_phrases import counted, quoted
 from app.engine.tables.options import ReadOptions
 from app.engine.tables.table import ROW_NUMBER
 from app.engine.tables.unpacking import as_text
-from app.engine.tables.wording import counted, quoted
 from app.errors import Problem
 
 BLOCK_BYTES = 16 * 2**20

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from app.engine.tables import layout
-from app.engine.tables.wording import quoted
+from app.engine.tables.note_phrases import quoted
 from app.errors import Note, Problem, note
 
 _RUN_OF_SPACES = re.compile(r"\S {2,}\S")

@@ -10,9 +10,9 @@ import polars as pl
 
 from app.engine.tables import layout
 from app.engine.tables.limits import ReadLimits
-from app.engine.tables.report import FOOTER_ROWS, Report
+from app.engine.tables.non_data_rows import FOOTER_ROWS, NonDataRows
+from app.engine.tables.note_phrases import all_rows, counted, quoted
 from app.engine.tables.table import ROW_NUMBER
-from app.engine.tables.wording import all_rows, counted, quoted
 from app.errors import Note, Problem, note
 
 IN_MEMORY_BYTES = 512 * 2**20
@@ -68,7 +68,7 @@ def assemble(
 
     With `keep_rows`, rows that are not leads stay among the cells, and `not_leads` lists them.
     """
-    report = Report(grid.names) if grid.is_report else None
+    report = NonDataRows(grid.names) if grid.is_report else None
     cells, rows = _gathered(grid, report, limits, workspace, keep_rows=keep_rows)
     notes = grid.notes + _header_notes(grid)
     not_leads = None
@@ -92,7 +92,7 @@ def assemble(
 
 def _gathered(
     grid: Grid,
-    report: Report | None,
+    report: NonDataRows | None,
     limits: ReadLimits,
     workspace: Path | None,
     *,

@@ -8,9 +8,9 @@ import polars as pl
 
 from app.engine.stats.arrays import Mask
 from app.engine.tables.layout import is_name
+from app.engine.tables.note_phrases import all_rows, quoted
 from app.engine.tables.repairs import Repair
 from app.engine.tables.table import ROW_NUMBER
-from app.engine.tables.wording import all_rows, quoted
 from app.errors import Note
 
 # How likely it may be that a column which is merely sparse looks like one of groups.

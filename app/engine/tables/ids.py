@@ -8,8 +8,8 @@ from decimal import Decimal
 
 import polars as pl
 
+from app.engine.tables.note_phrases import counted, quoted
 from app.engine.tables.values import BLANK_MARKS, WRAPPED
-from app.engine.tables.wording import counted, quoted
 from app.errors import Problem
 
 ADDRESS = r"^[^@\s]+@[^@\s]+$"

@@ -10,10 +10,10 @@ import polars as pl
 
 from app.engine.tables.grid import CELLS_A_FRAME, CHARACTERS_A_CELL, Grid
 from app.engine.tables.limits import LONGEST_ROW, ReadLimits
+from app.engine.tables.note_phrases import quoted
 from app.engine.tables.table import ROW_NUMBER
 from app.engine.tables.unpacking import as_text
 from app.engine.tables.values import cell_text
-from app.engine.tables.wording import quoted
 from app.errors import Problem
 
 _BETWEEN_RECORDS = re.compile(r"[\s,\ufeff]*")

@@ -12,16 +12,16 @@ from app.engine.stats.threads import in_parallel
 from app.engine.tables import casting, conventions
 from app.engine.tables.calendar_text import iso_date
 from app.engine.tables.casting import Parsed
+from app.engine.tables.note_phrases import NAMED_ROWS, counted, named_rows
 from app.engine.tables.table import Column, Table, ValueCount
 from app.engine.tables.values import BLANK_MARKS, CURRENCY
-from app.engine.tables.wording import NAMED_ROWS, counted, named_rows
 from app.errors import Note, note
 
 # Enough cells to rule a type out before the whole column is parsed.
 _SAMPLE = 500
 _COMMONEST = 5
 _LONGEST_SHOWN = 200
-# Any column typed by hand has this many slips,
+# Any column typed by hand has this many typos,
 _FEW_CELLS = 3
 # and a long one this share.
 _FEW_SHARE = 0.05
@@ -146,13 +146,13 @@ class _Profiler:
         is_whole = parsed.values == np.floor(parsed.values)
         whole, rows = self.tally.cells.filter(is_whole), self.tally.rows[is_whole]
         is_code = whole.str.contains(_CODE).to_numpy()
-        if not is_code.any() or self._are_slips(whole, rows, is_code):
+        if not is_code.any() or self._are_typos(whole, rows, is_code):
             return False
         reason = "is kept as written, not as numbers: it has {} with leading zeros or many digits"
         self._note_cells("digits_kept_as_text", whole.filter(is_code), reason)
         return True
 
-    def _are_slips(self, whole: pl.Series, rows: Integers, is_code: Mask) -> bool:
+    def _are_typos(self, whole: pl.Series, rows: Integers, is_code: Mask) -> bool:
         """Whether the cells that look like codes are amounts, such as one 05 among hundreds."""
         name = self.column.name
         few = rows[is_code].sum() <= max(1, _FEW_SHARE * rows.sum())
@@ -261,7 +261,7 @@ class _Profiler:
             ]
 
     def _mostly(self, parsed: Parsed) -> bool:
-        """Whether the cells that could not be read are slips, and not values of another type."""
+        """Whether the cells that could not be read are typos, and not values of another type."""
         # Many marks, as in a scale of +, 0 and ++, are values too.
         parsed = Parsed(parsed.values, np.concatenate([parsed.unreadable, self._marks(parsed)]))
         read, unreadable = self.tally.count(parsed)

@@ -9,9 +9,9 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from app.engine.tables.note_phrases import counted, quoted
 from app.engine.tables.repairs import Repair
 from app.engine.tables.table import ROW_NUMBER
-from app.engine.tables.wording import counted, quoted
 from app.errors import Note
 
 _EARLY, _LATE = "(?:0?[1-9]|1[0-2])", "(?:1[3-9]|2[0-9]|3[01])"

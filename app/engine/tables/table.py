@@ -18,7 +18,7 @@ from app.engine.tables.casting import Levels, Parsed
 from app.engine.tables.conventions import Convention
 from app.engine.tables.options import ReadAs
 from app.engine.tables.origin import Origin
-from app.engine.tables.slips import meant_by
+from app.engine.tables.typos import meant_by
 from app.engine.tables.values import name_key
 from app.errors import Note, Problem
 

@@ -135,7 +135,7 @@ class _Suspect:
         return any(is_blank_mark((cell or "").strip()) for cell in self.row)
 
 
-class Totals:
+class TotalRows:
     """Judges a table's suspect rows, from the top. `rows` are the numbers of its totals."""
 
     def __init__(self, cells: pl.LazyFrame, suspects: dict[int, str], *, tail: int) -> None:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import BinaryIO, Literal, TextIO
 
 from app.engine.tables.limits import ReadLimits
-from app.engine.tables.wording import quoted
+from app.engine.tables.note_phrases import quoted
 from app.errors import Problem
 
 SUPPORTED = (

@@ -65,7 +65,7 @@ _YOUNG_LOG = Reason(
 
 
 @dataclass
-class Choice:
+class ChosenColumns:
     """The columns read for the rows used.
 
     The user `named` some. Of the others, those that might know the outcome are `open_to_doubt`.
@@ -94,9 +94,9 @@ def without_columns(terms: Sequence[Term], columns: Sequence[str]) -> list[Term]
     return [term for term in terms if all(factor.column not in columns for factor in term)]
 
 
-def choose_columns(history: History, spec: Specification, reserved: Reserved) -> Choice:
+def choose_columns(history: History, spec: Specification, reserved: Reserved) -> ChosenColumns:
     table, origin = history.table, history.table.origin
-    choice = Choice(id_column=spec.id_column or (origin.id_column if origin else None))
+    choice = ChosenColumns(id_column=spec.id_column or (origin.id_column if origin else None))
     barred = _barred(table, spec) | reserved.barred
     named = _parse(spec.features or [], "`features`", table, barred)
     named += _parse(spec.keep, "`keep`", table, barred)
@@ -133,7 +133,7 @@ def _barred(table: Table, spec: Specification) -> dict[str, Reason]:
     return barred | {spec.target: Reason("outcome", "It is the outcome.")}
 
 
-def _set_aside(spec: Specification, choice: Choice, reserved: Reserved) -> dict[str, Reason]:
+def _set_aside(spec: Specification, choice: ChosenColumns, reserved: Reserved) -> dict[str, Reason]:
     unless_named = {
         choice.id_column: Reason("identifier", "It is the id column."),
         spec.date_column or None: Reason("date_column", "It orders the leads for validation."),
@@ -159,7 +159,7 @@ def _parse(
     return list({frozenset(term): term for term in terms}.values())
 
 
-def _read(choice: Choice, history: History, reserved: Reserved) -> None:
+def _read(choice: ChosenColumns, history: History, reserved: Reserved) -> None:
     table, origin, rows = history.table, history.table.origin, np.flatnonzero(history.used)
     names = columns_of(choice.terms + (choice.further_terms or []))
     names += [name for name in reserved.always_read if name not in names]
@@ -242,7 +242,7 @@ def _filled_on_closing(empty: Mask, filled: str, history: History) -> str | None
     )
 
 
-def _leave_out_unusable(choice: Choice, history: History, target: str) -> None:
+def _leave_out_unusable(choice: ChosenColumns, history: History, target: str) -> None:
     """Leave out what cannot describe a future lead, and find the id."""
     table, doubted = history.table, choice.open_to_doubt
     counts = history.counts[history.used]
@@ -266,7 +266,7 @@ def _leave_out_unusable(choice: Choice, history: History, target: str) -> None:
             history.propose("id", found, why, certain=is_id(found), field="id_column")
 
 
-def _with_logs(choice: Choice, measured: set[str]) -> list[Term]:
+def _with_logs(choice: ChosenColumns, measured: set[str]) -> list[Term]:
     """A log's counts and times are skewed, and a plain fit has no curves to follow that."""
     frame = Frame(0, choice.values)
     used = measured & set(columns_of(choice.terms))
@@ -275,7 +275,7 @@ def _with_logs(choice: Choice, measured: set[str]) -> list[Term]:
 
 
 def typed_terms(
-    terms: Sequence[Term], choice: Choice, history: History, among: Mask | bool = True
+    terms: Sequence[Term], choice: ChosenColumns, history: History, among: Mask | bool = True
 ) -> list[Term]:
     def typed(factor: Factor) -> Factor:
         name, kind = factor.column, choice.sources[factor.column].type

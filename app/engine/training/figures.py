@@ -7,7 +7,7 @@ from pydantic import AfterValidator, BaseModel, Field
 
 from app.engine.roles.outcomes import Meaning
 from app.engine.roles.role import Role
-from app.engine.stats.fitting import Method
+from app.engine.stats.maximum_likelihood import Method
 from app.engine.stats.measures import Interval
 from app.engine.tables.selection import RowSelection
 from app.engine.training.findings import Reconciliation, SalesCycle

@@ -13,18 +13,18 @@ from app.engine.money.economics import Economics
 from app.engine.money.profit_fit import fit_for_profit
 from app.engine.scorecard.scorecard import Equation
 from app.engine.stats.arrays import Floats
-from app.engine.stats.fitting import (
+from app.engine.stats.likelihood import Regression
+from app.engine.stats.maximum_likelihood import (
     Estimate,
     Fit,
     fit_likelihood,
     fit_reweighted,
     with_cluster_covariance,
 )
-from app.engine.stats.likelihood import Regression
 from app.engine.stats.newton import NoMaximumError
 from app.engine.training.outcome_type import Attained, OutcomeType
 from app.engine.training.sample import Sample
-from app.engine.training.tuning.steps import Tuning
+from app.engine.training.tuning.tuning import Tuning
 from app.errors import Problem
 
 

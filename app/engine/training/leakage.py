@@ -41,7 +41,7 @@ _DEAD_SHARE_OF_VALUES = 1 / 3
 _DEAD_SHARE_OF_LOSERS = 0.5
 
 
-class Grouping(NamedTuple):
+class ValueGroups(NamedTuple):
     codes: Integers
     phrases: list[str]
     least_share: float | None = None
@@ -89,26 +89,26 @@ def find_leak_beyond_facts(
     return evidence
 
 
-def _groupings(values: Values) -> Iterator[Grouping]:
+def _groupings(values: Values) -> Iterator[ValueGroups]:
     if isinstance(values, Levels):
-        yield Grouping((values.codes < 0).astype(np.intp), ["filled", "blank"])
-        yield Grouping(values.codes + 1, ["blank", *(f"'{label}'" for label in values.labels)])
+        yield ValueGroups((values.codes < 0).astype(np.intp), ["filled", "blank"])
+        yield ValueGroups(values.codes + 1, ["blank", *(f"'{label}'" for label in values.labels)])
         return
     blank = np.isnan(values)
     if blank.any():
-        yield Grouping(blank.astype(np.intp), ["filled", "blank"])
+        yield ValueGroups(blank.astype(np.intp), ["filled", "blank"])
     seen, sizes = np.unique(values[:: 1 + len(values) // 1000], return_counts=True)
     # A value in most rows, such as −1 or 999, stands for "none" just as zero does.
     for none in dict.fromkeys([0.0, *seen[sizes > sizes.sum() / 2]]):
         if (unset := values == none).any():
-            yield Grouping(unset + 2 * blank, [f"not {none:g}", f"{none:g}", "blank"])
+            yield ValueGroups(unset + 2 * blank, [f"not {none:g}", f"{none:g}", "blank"])
     if len(seen) <= _NUMBER_CODES:
         distinct, codes = np.unique(values, return_inverse=True)
         phrases = ["blank" if np.isnan(value) else f"{value:g}" for value in distinct]
-        yield Grouping(codes, phrases, _CODES_SHARE)
+        yield ValueGroups(codes, phrases, _CODES_SHARE)
 
 
-def _settled(cells: Floats, grouping: Grouping) -> str | None:
+def _settled(cells: Floats, grouping: ValueGroups) -> str | None:
     totals, sizes = cells.sum(axis=0), cells.sum(axis=1)
     for outcome, word in ((1, "positive"), (0, "negative")):
         exceptions, settled = cells[:, 1 - outcome], _settled_groups(cells, outcome)

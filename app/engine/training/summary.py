@@ -3,8 +3,8 @@
 import numpy as np
 from scipy import special
 
+from app.engine.scorecard.messages import listed
 from app.engine.scorecard.scorecard import Equation
-from app.engine.scorecard.wording import listed
 from app.engine.training.figures import Coefficient, Driver
 from app.engine.training.fitting import Fitted
 from app.engine.training.outcome_type import OutcomeType

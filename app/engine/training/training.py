@@ -38,7 +38,7 @@ from app.engine.training.segment_comparison import compare_segments
 from app.engine.training.segments import SegmentFit
 from app.engine.training.specification import Specification
 from app.engine.training.study.randomness import find_control_group, randomised_columns
-from app.engine.training.study.steps import study_history
+from app.engine.training.study.study import study_history
 from app.engine.training.study.waiting import win_rates
 from app.engine.training.trainer import FitEquations, Trainer, main_equation
 from app.engine.training.validation import (
@@ -62,7 +62,7 @@ _EVENTS_IF_DATE_FOUND = 100
 
 
 @dataclass(frozen=True)
-class Work:
+class TrainingContext:
     """What the caller adds to a request. `progress` raises once the work is no longer wanted.
 
     `new_leads` are waiting for a score, and so show which columns are known on arrival.
@@ -98,7 +98,12 @@ class Training:
     """
 
     def __init__(
-        self, history: History, spec: Specification, screen: Screen, reserved: Reserved, work: Work
+        self,
+        history: History,
+        spec: Specification,
+        screen: Screen,
+        reserved: Reserved,
+        work: TrainingContext,
     ) -> None:
         self.history, self._spec, self._screen = history, spec, screen
         self._outcome, self._reserved, self._work = screen.outcome, reserved, work

@@ -15,14 +15,14 @@ from app.engine.features.traits import (
 from app.engine.features.unusable import holds_addresses
 from app.engine.stats.arrays import Floats, sums_by
 from app.engine.tables.table import Levels
-from app.engine.training.columns import Choice, Reserved
+from app.engine.training.columns import ChosenColumns, Reserved
 from app.engine.training.history import History
 
 # Why a column of titles or addresses is of no use as it stands.
 _AS_IT_STANDS = {"email", "free_text", "too_many_values"}
 
 
-def add_traits(choice: Choice, history: History, reserved: Reserved) -> None:
+def add_traits(choice: ChosenColumns, history: History, reserved: Reserved) -> None:
     """The column stays among those left out, until a fit turns out to read one of its traits."""
     counts = history.counts[history.used]
     alone = [term[0].column for term in choice.terms if len(term) == 1]
@@ -54,7 +54,7 @@ def _has_common(cells: Levels, counts: Floats) -> bool:
     return bool((sums_by(cells.codes + 1, counts)[1:] >= RARE_BELOW_ROWS).any())
 
 
-def _add(choice: Choice, whole: Source, trait: str, values: Floats) -> None:
+def _add(choice: ChosenColumns, whole: Source, trait: str, values: Floats) -> None:
     name = trait_name(whole.name, trait)
     choice.values[name] = values
     choice.sources[name] = Source(

@@ -1,4 +1,4 @@
-"""From a request that the gate has let in to the code that answers it."""
+"""From a request that the middleware has let in to the code that answers it."""
 
 from dataclasses import dataclass
 
@@ -13,8 +13,8 @@ _FORMS = (b"multipart/", b"application/x-www-form")
 
 
 @dataclass(slots=True)
-class Call:
-    """What the gate found out about a request."""
+class RequestContext:
+    """What the middleware found out about a request."""
 
     request_id: bytes
     content_type: bytes
@@ -35,7 +35,7 @@ class Dispatcher:
         self._shortcut = shortcut
 
     async def with_body(
-        self, call: Call, body: bytes, scope: Scope, receive: Receive, send: Send
+        self, call: RequestContext, body: bytes, scope: Scope, receive: Receive, send: Send
     ) -> None:
         if not call.content_type.startswith(_FORMS):
             check_json(body, self._runtime.settings)
@@ -44,7 +44,9 @@ class Dispatcher:
         else:
             await self.streaming(call, scope, replay(body, receive), send)
 
-    async def streaming(self, call: Call, scope: Scope, receive: Receive, send: Send) -> None:
+    async def streaming(
+        self, call: RequestContext, scope: Scope, receive: Receive, send: Send
+    ) -> None:
         with structlog.contextvars.bound_contextvars(request_id=call.request_id.decode()):
             if call.idempotent:
                 await answer_once(self._runtime, self._api, scope, receive, send)

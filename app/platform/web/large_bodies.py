@@ -11,8 +11,14 @@ from starlette.types import Receive, Scope, Send
 
 from app.errors import Problem
 from app.platform.runtime import Runtime
-from app.platform.web.dispatch import Call, Dispatcher
-from app.platform.web.helper import ANSWER, BODY, Helper, Order, Outcome
+from app.platform.web.dispatch import Dispatcher, RequestContext
+from app.platform.web.helper_process import (
+    ANSWER,
+    BODY,
+    ForwardedRequest,
+    ForwardedResponse,
+    HelperProcess,
+)
 
 # The costliest JSON of this size takes the event loop about 10 ms to parse and validate.
 SMALL_BYTES = 64 * 1024
@@ -25,29 +31,36 @@ class LargeBodies:
     def __init__(self, runtime: Runtime, dispatcher: Dispatcher) -> None:
         self._runtime = runtime
         self._dispatcher = dispatcher
-        self._idle: list[Helper] = []
+        self._idle: list[HelperProcess] = []
         self._turns = anyio.CapacityLimiter(runtime.settings.helpers)
 
     async def answer(
-        self, call: Call, scope: Scope, receive: Receive, send: Send, *, keyed: bool, scoring: bool
+        self,
+        call: RequestContext,
+        scope: Scope,
+        receive: Receive,
+        send: Send,
+        *,
+        keyed: bool,
+        scoring: bool,
     ) -> None:
         async with contextmanager_in_threadpool(self._runtime.storage.workspace()) as folder:
             await _save(Request(scope, receive), folder / BODY)
             # A body with no key is not very large, and a stranger must not occupy the helpers.
             if keyed:
-                order = Order(call, scope, folder, self._runtime.refreshes)
-                outcome = await anyio.to_thread.run_sync(self._ask, order, limiter=self._turns)
+                request = ForwardedRequest(call, scope, folder, self._runtime.refreshes)
+                response = await anyio.to_thread.run_sync(self._ask, request, limiter=self._turns)
                 # With the database down, only this process may hold what scoring needs.
-                if not (scoring and outcome.status == HTTPStatus.SERVICE_UNAVAILABLE):
-                    await _pass_on(outcome, folder / ANSWER, scope, send)
+                if not (scoring and response.status == HTTPStatus.SERVICE_UNAVAILABLE):
+                    await _pass_on(response, folder / ANSWER, scope, send)
                     return
             body = await anyio.Path(folder / BODY).read_bytes()
         await self._dispatcher.with_body(call, body, scope, receive, send)
 
-    def _ask(self, order: Order) -> Outcome:
+    def _ask(self, request: ForwardedRequest) -> ForwardedResponse:
         helper = self._take_helper()
-        outcome = helper.answer(order)
-        if outcome is None:
+        response = helper.answer(request)
+        if response is None:
             raise Problem(
                 "body_too_large",
                 "The body needs more memory than the server has for one, which is at most "
@@ -56,14 +69,14 @@ class LargeBodies:
                 status=413,
             )
         self._idle.append(helper)
-        return outcome
+        return response
 
-    def _take_helper(self) -> Helper:
+    def _take_helper(self) -> HelperProcess:
         try:
             while not (helper := self._idle.pop()).alive:
                 pass
         except IndexError:
-            return Helper()
+            return HelperProcess()
         return helper
 
 
@@ -73,12 +86,12 @@ async def _save(request: Request, path: Path) -> None:
             await file.write(piece)
 
 
-async def _pass_on(outcome: Outcome, answer: Path, scope: Scope, send: Send) -> None:
-    if outcome.route:
-        scope["route"] = SimpleNamespace(path=outcome.route)  # As the router would leave it.
-    if outcome.problem:
-        raise Problem.from_data(outcome.problem)
-    await send(outcome.start)
+async def _pass_on(response: ForwardedResponse, answer: Path, scope: Scope, send: Send) -> None:
+    if response.route:
+        scope["route"] = SimpleNamespace(path=response.route)  # As the router would leave it.
+    if response.problem:
+        raise Problem.from_data(response.problem)
+    await send(response.start)
     async with await anyio.open_file(answer, "rb") as file:
         while piece := await file.read(_PIECE_BYTES):
             await send({"type": "http.response.body", "body": piece, "more_body": True})

@@ -1,4 +1,4 @@
-"""The OpenAPI description: FastAPI's, with the keys and errors that the gate adds."""
+"""The OpenAPI description: FastAPI's, with the keys and errors that the middleware adds."""
 
 import re
 from typing import Any

@@ -1,4 +1,4 @@
-"""What the gate must know about addresses before the router has seen them."""
+"""What the middleware must know about addresses before the router has seen them."""
 
 import re
 from dataclasses import dataclass

@@ -35,7 +35,7 @@ def problem_response(problem: Problem) -> Response:
 
 
 def handle_problems(api: FastAPI) -> None:
-    """Other exceptions pass up to the gate, which answers them through `as_problem`."""
+    """Other exceptions pass up to the middleware, which answers them through `as_problem`."""
 
     @api.exception_handler(Problem)
     async def refused(_request: Request, problem: Problem) -> Response:
@@ -69,7 +69,7 @@ def invalid_request(errors: list[Any]) -> Problem:
 
 
 def json_advice(text: str) -> str | None:
-    """For JSON that cannot be parsed, if the cause is a slip that the parser would not name."""
+    """For JSON that cannot be parsed, if the cause is a typo that the parser would not name."""
     if any(found["comma"] for found in _TEXT_OR_COMMA_IN_NUMBER.finditer(text)):
         return f"A number in JSON cannot hold a comma. Write it {_PLAIN_DIGITS}."
     return None

@@ -24,7 +24,7 @@ _PREFIX = re.compile(r"(/[\w.~%@+-]+)*", re.ASCII).fullmatch
 _ADDRESS_IN_A_TAG = re.compile(rb'<\w+[^<>]*?\s(?:href|src|action)="(?=/)')
 
 
-class Address(NamedTuple):
+class PublicAddress(NamedTuple):
     scheme: str
     host: str
     prefix: str  # Empty, or like /leadlift.
@@ -34,7 +34,7 @@ class Address(NamedTuple):
         return f"{self.scheme}://{self.host}{self.prefix}"
 
 
-def asked_address(settings: Settings, scope: Scope) -> Address:
+def asked_address(settings: Settings, scope: Scope) -> PublicAddress:
     """Where this caller found us. One who went past the proxy has neither its TLS nor its path."""
     headers = Headers(scope=scope)
 
@@ -45,7 +45,9 @@ def asked_address(settings: Settings, scope: Scope) -> Address:
     scheme = "https" if forwarded("proto").lower() == "https" else "http"
     host = _HOST(forwarded("host").lower()) or _HOST(headers.get("host", "").lower())
     prefix = _PREFIX(forwarded("prefix").rstrip("/"))
-    asked = Address(scheme, host[0] if host else _own_host(scope), prefix[0] if prefix else "")
+    asked = PublicAddress(
+        scheme, host[0] if host else _own_host(scope), prefix[0] if prefix else ""
+    )
     if not (settings.public_url and host):
         return asked
     public = urlsplit(settings.public_url)
@@ -54,7 +56,7 @@ def asked_address(settings: Settings, scope: Scope) -> Address:
     if host["name"].strip("[]") != public.hostname or host["port"] not in (None, str(port)):
         return asked
     scheme = "https" if public.scheme == "https" else scheme
-    return Address(scheme, public.netloc, quote(public.path.rstrip("/"), safe="/%@+"))
+    return PublicAddress(scheme, public.netloc, quote(public.path.rstrip("/"), safe="/%@+"))
 
 
 def _own_host(scope: Scope) -> str:

@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 from app.demo import shop
-from app.engine.explaining.numbers import number
+from app.engine.explaining.number_formats import number
 from tests.support.api import ok, refused, unique_name, upload
 from tests.support.pages import Report
 

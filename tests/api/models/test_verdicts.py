@@ -2,7 +2,7 @@
 
 import pytest
 
-from app.engine.explaining.numbers import percent
+from app.engine.explaining.number_formats import percent
 from tests.support.api import ok
 from tests.support.pages import Report
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from app.api.reports.svg import draw
-from app.engine.explaining import numbers
+from app.engine.explaining import number_formats
 from app.engine.explaining.charts import Axis, Chart, Layer
 from app.engine.explaining.response_curves import response_curves
 from app.engine.families.registry import ModelOptions, train
@@ -49,15 +49,15 @@ def test_each_segments_curve_is_its_own_equation_at_its_typical_row():
 @pytest.mark.parametrize(
     ("form", "value", "text"),
     [
-        (numbers.percent, 0.99996, "over 99.9%"),
-        (numbers.percent, 0.996, "99.6%"),
-        (numbers.percent, 0.0004, "0.04%"),
-        (numbers.percent, 1e-9, "under 0.001%"),
-        (numbers.percent, 0, "0%"),
-        (numbers.money, -1234.5678, "−1,235"),
-        (numbers.money, 0.004, "0.004"),
-        (numbers.money, -0.0, "0"),
-        (numbers.change, 0.0312, "+0.031"),
+        (number_formats.percent, 0.99996, "over 99.9%"),
+        (number_formats.percent, 0.996, "99.6%"),
+        (number_formats.percent, 0.0004, "0.04%"),
+        (number_formats.percent, 1e-9, "under 0.001%"),
+        (number_formats.percent, 0, "0%"),
+        (number_formats.money, -1234.5678, "−1,235"),
+        (number_formats.money, 0.004, "0.004"),
+        (number_formats.money, -0.0, "0"),
+        (number_formats.change, 0.0312, "+0.031"),
     ],
 )
 def test_rounding_keeps_the_sign_and_never_claims_all_or_none(form, value, text):

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from app.engine.explaining.numbers import money
+from app.engine.explaining.number_formats import money
 from tests.support.api import ok, refused, train, upload
 from tests.support.leads import leads_csv
 from tests.support.pages import Report

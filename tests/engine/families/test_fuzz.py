@@ -16,7 +16,7 @@ from app.engine.families.registry import ModelOptions, train
 from app.engine.money.economics import Economics
 from app.engine.scorecard.lead_scores import LeadScorer
 from app.engine.scorecard.table_scores import score_table
-from app.engine.training.training import Work
+from app.engine.training.training import TrainingContext
 from app.errors import Problem
 from tests.support.training import assert_back_ends_agree, draw, table_of
 
@@ -148,7 +148,7 @@ def test_a_nasty_table_gives_a_working_model_or_a_true_refusal(seed):
     table, specification = nasty_job(seed)
     economics = None if specification.meaning else Economics(400, 50)
     try:
-        trained = train(table, specification, Work(economics))
+        trained = train(table, specification, TrainingContext(economics))
     except Problem as problem:
         assert problem.status == 422
         assert problem.code in true_refusals(table, specification), problem.detail

@@ -11,7 +11,7 @@ from app.demo.shop import OPENING
 from app.engine.families.purchases import choice
 from app.engine.families.purchases.model import PurchasesModel
 from app.engine.money.purchases import period_ends
-from app.engine.stats.shrunk import NotConverged
+from app.engine.stats.attribute_effects import NotConverged
 from app.errors import Problem
 from tests.support.orders import fit_log, live, log_of, valued
 from tests.support.training import by_term, notes, table_of

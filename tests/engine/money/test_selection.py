@@ -3,7 +3,7 @@ import pytest
 from scipy.optimize import linprog
 from scipy.special import expit
 
-from app.engine.money.forecast import TrackRecord
+from app.engine.money.forecast import HeldOutCalibration
 from app.engine.money.selection import (
     OwnerLimit,
     affordable_contacts,
@@ -55,7 +55,7 @@ def test_the_range_of_a_forecast_holds_what_happens(overconfidence):
     covered = refuted = 0
     for seed in range(200):
         rng = np.random.default_rng(seed)
-        record = TrackRecord(HeldOut.unweighted(*leads(rng, 1000)))
+        record = HeldOutCalibration(HeldOut.unweighted(*leads(rng, 1000)))
         won, scores = leads(rng, 5000)
         taken = scores > 0.125
         forecast = record.forecast(scores[taken], np.ones(taken.sum()))

@@ -10,7 +10,7 @@ from app.engine.features.frame import Source
 from app.engine.features.terms import Factor
 from app.engine.features.traits import FREE_MAIL
 from app.engine.scorecard.lead_scores import LeadScorer
-from app.engine.scorecard.numerals import numeral, numerals
+from app.engine.scorecard.reason_numbers import numeral, numerals
 from app.engine.scorecard.reasons import EXCEPTION
 from app.engine.scorecard.scored_file import with_scores
 from app.engine.scorecard.table_scores import score_table

@@ -6,10 +6,16 @@ import numpy as np
 import pytest
 from scipy import integrate, stats
 
+from app.engine.stats.attribute_effects import (
+    AttributeRegression,
+    NormalPrior,
+    NotConverged,
+    climb,
+    supported_spread,
+)
 from app.engine.stats.purchase_lives import Lives, Pasts
-from app.engine.stats.purchase_process import Histories, PurchaseLikelihood, PurchaseProcess
+from app.engine.stats.purchase_process import PurchaseHistories, PurchaseLikelihood, PurchaseProcess
 from app.engine.stats.purchase_timing import CALENDAR, Gaps, fit_clock, fit_stages
-from app.engine.stats.shrunk import NotConverged, Prior, Regression, climb, supported_spread
 from app.engine.stats.spend import SpendLikelihood, spend_slopes
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -23,7 +29,7 @@ def lives(stages=1, mu=None, pasts=PASTS):
 
 
 def test_its_simplest_case_is_the_textbook_s():
-    days = Histories(PASTS.repeats, *(7 * np.array(PASTS[1:])).astype(int))
+    days = PurchaseHistories(PASTS.repeats, *(7 * np.array(PASTS[1:])).astype(int))
     textbook, times = PurchaseProcess("mbg", 1.3, 9, 0.9, 5), np.array([4.0, 52, 520])
     expected, _ = PurchaseLikelihood("mbg", days).at(np.array([1.3, 9, 0.9, 5]))
     assert lives().log_likelihood()[0].sum() == pytest.approx(expected)
@@ -143,12 +149,14 @@ def test_a_normal_regression_gets_the_ridge_estimate_and_loses_its_noise():
         misses = y[rows] - own[0] - sums
         return -(misses[0] ** 2) / 2, misses, misses
 
-    fit = climb(Regression(kernel, design, 1), Prior(np.zeros(3), np.ones(3)), np.zeros(3))
+    fit = climb(
+        AttributeRegression(kernel, design, 1), NormalPrior(np.zeros(3), np.ones(3)), np.zeros(3)
+    )
     full = np.vstack([np.ones(8000), design])
     covariance = np.linalg.inv(full @ full.T + np.eye(3))
     assert fit.point == pytest.approx(covariance @ full @ y, abs=0.004)
     assert fit.covariance.diagonal() == pytest.approx(covariance.diagonal(), rel=0.1)
     assert supported_spread(fit, [(np.array([1]), 2), (np.array([2]), 2)]).tolist() == [1, 0.25, 0]
     with pytest.raises(NotConverged):  # Its slopes point away from its maximum.
-        wrong = Regression(lambda *at: (-kernel(*at)[0], *kernel(*at)[1:]), design, 1)
+        wrong = AttributeRegression(lambda *at: (-kernel(*at)[0], *kernel(*at)[1:]), design, 1)
         climb(wrong, fit.prior, np.zeros(3))

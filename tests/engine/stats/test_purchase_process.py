@@ -7,7 +7,7 @@ from scipy import integrate
 from app.engine.money.purchase_attributes import Arrivals
 from app.engine.money.purchases import Buyers, TextbookBuying
 from app.engine.stats.bounded import fit_bounded
-from app.engine.stats.purchase_process import Histories, PurchaseLikelihood, PurchaseProcess
+from app.engine.stats.purchase_process import PurchaseHistories, PurchaseLikelihood, PurchaseProcess
 from app.engine.stats.spend import Spend, Spending, SpendLikelihood
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -24,11 +24,11 @@ def simulate(rng, customers, variant, r, alpha, a, b):
         active &= arrival < age
         now, repeats = np.where(active, arrival, now), repeats + active
         active &= rng.random(customers) >= dropout
-    return Histories(repeats, np.round(now).astype(int), age)
+    return PurchaseHistories(repeats, np.round(now).astype(int), age)
 
 
 def one(repeats, last, age):
-    return Histories(*np.array([[repeats], [last], [age]]))
+    return PurchaseHistories(*np.array([[repeats], [last], [age]]))
 
 
 @pytest.mark.parametrize(
@@ -64,7 +64,7 @@ def test_the_true_spend_is_recovered_with_the_errors_of_lifetimes():
 def test_a_maximum_on_the_boundary_is_found_and_has_no_standard_error():
     """Buyers at steady intervals, all of whom have just bought."""
     repeats = np.arange(1, 41).repeat(5)
-    histories = Histories(repeats, np.full(200, 364), np.full(200, 365))
+    histories = PurchaseHistories(repeats, np.full(200, 364), np.full(200, 365))
     fit = fit_bounded(PurchaseLikelihood("mbg", histories))
     assert np.isnan(fit.standard_errors()).tolist() == [False, False, True, True]
     assert PurchaseProcess("mbg", *fit.parameters).alive(histories).min() > 0.9999

@@ -4,7 +4,7 @@ from scipy import stats
 
 from app.engine.stats.cell_tests import Bins, Residuals
 from app.engine.stats.design import Design, Slot
-from app.engine.stats.relevance import _VARIANCES, Group, Kind, _State, learn_relevance
+from app.engine.stats.relevance import _VARIANCES, Kind, PriorGroup, _State, learn_relevance
 
 
 def regression(seed, sizes, spreads, rows=400):
@@ -12,7 +12,7 @@ def regression(seed, sizes, spreads, rows=400):
     x = random.normal(size=(rows, sum(sizes))) + 0.5 * random.normal(size=(rows, 1))
     y = x @ random.normal(0, np.repeat(spreads, sizes)) + 3 + random.normal(size=rows)
     edges, kind = np.cumsum([1, *sizes]), Kind()
-    groups = [Group(range(*edges[n : n + 2]), None, kind, 0.1) for n in range(len(sizes))]
+    groups = [PriorGroup(range(*edges[n : n + 2]), None, kind, 0.1) for n in range(len(sizes))]
     return np.column_stack([np.ones(rows), x]), y, groups
 
 
@@ -20,7 +20,7 @@ def regression(seed, sizes, spreads, rows=400):
 def test_the_coefficients_are_those_of_the_ridge_with_the_learnt_variances(seed):
     x, y, groups = regression(seed, [1, 1, 4, 3, 6], [0.5, 0, 0.3, 0, 0.1])
     root = np.linalg.cholesky(0.5 + 0.5 * np.eye(4))
-    groups[2] = Group(groups[2].span, root, groups[2].kind, 0.1)
+    groups[2] = PriorGroup(groups[2].span, root, groups[2].kind, 0.1)
     found = learn_relevance(x.T @ x, x.T @ y, groups)
     prior = np.diag([1e6, *np.repeat(found.variances, [1, 1, 4, 3, 6])])
     prior[3:7, 3:7] = found.variances[2] * root @ root.T

@@ -1,6 +1,6 @@
 import pytest
 
-from app.engine.tables.slips import meant_by
+from app.engine.tables.typos import meant_by
 
 NAMES = ["monthlycharges", "customermonthlycharges", "won", "annualrevenue", "churn"]
 

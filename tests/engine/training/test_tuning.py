@@ -12,14 +12,14 @@ from app.engine.money.economics import Economics
 from app.engine.scorecard.lead_scores import LeadScorer
 from app.engine.scorecard.table_scores import score_table
 from app.engine.stats.design import Design, Slot
-from app.engine.stats.fitting import fit_penalised
 from app.engine.stats.likelihood import Regression
 from app.engine.stats.links import LINKS
+from app.engine.stats.maximum_likelihood import fit_penalised
 from app.engine.stats.shrinkage import Prior, leave_one_out, penalty_of
 from app.engine.stats.threads import CORES
 from app.engine.tables.reading import read_records
-from app.engine.training.training import Work
-from app.engine.training.tuning import steps
+from app.engine.training.training import TrainingContext
+from app.engine.training.tuning import tuning
 from tests.support.training import draw, fit, left_out, prospects, table_of
 
 
@@ -45,7 +45,9 @@ def bent(x):
 
 def trained(table, target="won", economics=None, **options):
     exclude = ["amount" if target == "won" else "won"]
-    return train(table, ModelOptions(target=target, exclude=exclude, **options), Work(economics))
+    return train(
+        table, ModelOptions(target=target, exclude=exclude, **options), TrainingContext(economics)
+    )
 
 
 def predicted(result, table):
@@ -98,7 +100,9 @@ def wide_export(rows, noise, seed=0):
 
 def test_a_wide_export_keeps_its_useful_columns_and_asks_for_few_others():
     table = table_of(wide_export(2500, 120))
-    result = train(table, ModelOptions(target="won", keep=["field 0"]), Work(max_terms=200))
+    result = train(
+        table, ModelOptions(target="won", keep=["field 0"]), TrainingContext(max_terms=200)
+    )
     features = set(result.figures.features)
     assert {"field 0", *(f"useful {n}" for n in range(5))} <= features and len(features) <= 10
     assert set(left_out(result).values()) == {"no_effect"}
@@ -119,7 +123,7 @@ def test_many_weak_columns_are_kept_together():
 
 
 def test_more_useful_levels_than_one_round_offers_all_get_in(monkeypatch):
-    monkeypatch.setattr(steps, "_OFFERED", 20)
+    monkeypatch.setattr(tuning, "_OFFERED", 20)
     random = np.random.default_rng(0)
     codes = random.integers(10, size=(8, 2000))
     columns = {f"kind {n}": [f"k{code}" for code in each] for n, each in enumerate(codes)}
@@ -218,5 +222,9 @@ def test_a_training_can_be_stopped_between_any_two_passes_over_the_rows(monkeypa
 
     monkeypatch.setattr(Design, "sweep", counted)
     with pytest.raises(KeyboardInterrupt):
-        train(table_of(prospects(3000)), ModelOptions(target="won"), Work(progress=progress))
+        train(
+            table_of(prospects(3000)),
+            ModelOptions(target="won"),
+            TrainingContext(progress=progress),
+        )
     assert len(passes) <= stop_after + CORES

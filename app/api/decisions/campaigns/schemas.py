@@ -12,7 +12,7 @@ from app.engine.decisions.campaigns.matching import ResultTerms
 from app.engine.decisions.campaigns.results_figures import ResultFigures
 from app.engine.decisions.campaigns.terms import CampaignTerms, Offer, OptOut, RetentionTerms
 from app.engine.decisions.valuation_terms import ValuationTerms
-from app.engine.explaining.numbers import counted, money, number
+from app.engine.explaining.number_formats import counted, money, number
 from app.engine.money.economics import Economics
 from app.engine.roles.outcomes import Meaning
 from app.engine.tables.filters import MOST_CONDITIONS, Value

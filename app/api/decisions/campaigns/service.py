@@ -24,9 +24,9 @@ from app.engine.decisions.campaigns.suitability import (
 )
 from app.engine.decisions.campaigns.terms import CampaignTerms
 from app.engine.decisions.campaigns.win_values import win_values
-from app.engine.decisions.result import Report, Result
+from app.engine.decisions.result import OnProgress, Result
 from app.engine.decisions.valuation_terms import ValuationTerms
-from app.engine.scorecard.wording import listed
+from app.engine.scorecard.messages import listed
 from app.errors import Problem, question
 from app.platform.runtime import Runtime
 
@@ -91,16 +91,16 @@ class Campaigns(DecisionKind[CampaignRequest, CampaignAnswer]):
         campaign.figures = figures
         return campaign
 
-    def work_out(self, runtime: Runtime, decision: Decision, report: Report) -> Result:
+    def work_out(self, runtime: Runtime, decision: Decision, progress: OnProgress) -> Result:
         request = CampaignRequest.model_validate(decision.request)
         version = load_version(runtime, f"{decision.model}@{decision.version}")
         table = open_table(runtime, request.dataset_id)
         terms = _terms(request, decision.figures)
         if "purchases" in version.model.outputs:
-            return plan_for_buyers(terms, version.model.purchases(), table, report)
+            return plan_for_buyers(terms, version.model.purchases(), table, progress)
         held_out = load_held_out(runtime, version)
         return plan(
-            terms, with_its_past(runtime, version), held_out, table, report, request.dataset_id
+            terms, with_its_past(runtime, version), held_out, table, progress, request.dataset_id
         )
 
     def download(self, runtime: Runtime, decision_id: str) -> Iterator[bytes]:

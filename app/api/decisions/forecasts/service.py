@@ -7,7 +7,7 @@ from app.api.decisions.tables import Decision, Forecast
 from app.api.models.registry import load_version
 from app.engine.decisions.forecasts.forecast import forecast
 from app.engine.decisions.forecasts.verdict import require_timing
-from app.engine.decisions.result import Report, Result
+from app.engine.decisions.result import OnProgress, Result
 from app.platform.runtime import Runtime
 
 
@@ -37,11 +37,11 @@ class Forecasts(DecisionKind[ForecastRequest, ForecastAnswer]):
             Forecast, request=request, version=version, table=table, columns=columns
         )
 
-    def work_out(self, runtime: Runtime, decision: Decision, report: Report) -> Result:
+    def work_out(self, runtime: Runtime, decision: Decision, progress: OnProgress) -> Result:
         request = ForecastRequest.model_validate(decision.request)
         version = load_version(runtime, f"{decision.model}@{decision.version}")
         table = open_table(runtime, request.dataset_id)
-        return forecast(request.terms(), version.scorecard, version.figures, table, report)
+        return forecast(request.terms(), version.scorecard, version.figures, table, progress)
 
 
 FORECASTS = Forecasts()

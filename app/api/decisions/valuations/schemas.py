@@ -10,7 +10,7 @@ from app.api.decisions.valuations.clv_schemas import Assumptions, Chance, Lifeti
 from app.api.economics import Amount
 from app.engine.decisions.valuation_figures import Acquisition, ValuationFigures
 from app.engine.decisions.valuation_terms import ValuationTerms
-from app.engine.explaining.numbers import counted, money
+from app.engine.explaining.number_formats import counted, money
 from app.engine.money.economics import LARGEST_AMOUNT
 from app.engine.money.lifetime import Period
 from app.engine.tables.filters import Condition

@@ -12,7 +12,7 @@ from app.api.models.registry import load_version
 from app.api.models.service import with_its_past
 from app.api.models.stored import LoadedVersion
 from app.engine.decisions.buyer_valuation import require_terms_for_a_log, value_buyers
-from app.engine.decisions.result import Report, Result
+from app.engine.decisions.result import OnProgress, Result
 from app.engine.decisions.valuation import require_churn_risk, require_terms_for_a_list, value
 from app.engine.families.equation_model import EquationModel, spelt_out
 from app.engine.families.family import Purchases
@@ -62,11 +62,13 @@ class Valuations(DecisionKind[ValuationRequest, ValuationAnswer]):
         valuation.figures = {"assumptions": assumptions.model_dump()}
         return valuation
 
-    def work_out(self, runtime: Runtime, decision: Decision, report: Report) -> Result:
+    def work_out(self, runtime: Runtime, decision: Decision, progress: OnProgress) -> Result:
         request = ValuationRequest.model_validate(decision.request)
         version = load_version(runtime, f"{decision.model}@{decision.version}")
         table = open_table(runtime, request.dataset_id)
-        return value_table(runtime, request=request, version=version, table=table, report=report)
+        return value_table(
+            runtime, request=request, version=version, table=table, progress=progress
+        )
 
 
 VALUATIONS = Valuations()
@@ -88,11 +90,11 @@ def value_table(
     request: ValuationRequest,
     version: LoadedVersion,
     table: Table,
-    report: Report,
+    progress: OnProgress,
 ) -> Result:
     if "purchases" in version.model.outputs:
-        return value_buyers(request.terms(), version.model.purchases(), table, report)
-    return value(request.terms(), with_its_past(runtime, version), table, report)
+        return value_buyers(request.terms(), version.model.purchases(), table, progress)
+    return value(request.terms(), with_its_past(runtime, version), table, progress)
 
 
 def _require_a_cost_of_its_own(request: ValuationRequest, table: Table) -> None:

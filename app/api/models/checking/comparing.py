@@ -19,7 +19,7 @@ from app.api.models.versions import how_to_promote
 from app.engine.decisions.comparison import Compared, compare, compare_by_refits, unfair_columns
 from app.engine.decisions.head_to_head import TOO_FEW
 from app.engine.families.equation_model import EquationModel
-from app.engine.scorecard.wording import listed
+from app.engine.scorecard.messages import listed
 from app.engine.tables.table import Table
 from app.engine.training.judging import judge
 from app.errors import Note, Problem, note, with_remedy

@@ -88,7 +88,7 @@ class Currencies:
 
 
 @dataclass(frozen=True)
-class Page:
+class LeadPage:
     leads: list[Lead]
     cursor: str | None  # carries on after this page, even days later; None on the last page
     remaining: int | None = None  # leads after this page, if the CRM says
@@ -170,7 +170,7 @@ class Connector(ABC):
         open_only: bool = False,
         since: datetime | None = None,
         cursor: str | None = None,
-    ) -> Iterator[Page]:
+    ) -> Iterator[LeadPage]:
         """All leads, or those changed since a time, in an order that writes do not disturb."""
 
     @abstractmethod

@@ -22,8 +22,8 @@ from app.api.syncs.connectors.base import (
     CrmField,
     CrmObject,
     Lead,
+    LeadPage,
     Names,
-    Page,
     Refusal,
     Secret,
     Value,
@@ -189,7 +189,7 @@ class HubSpot(Connector):
         open_only: bool = False,
         since: datetime | None = None,
         cursor: str | None = None,
-    ) -> Iterator[Page]:
+    ) -> Iterator[LeadPage]:
         names = self._with_closed_field(fields) if open_only else fields
         while True:
             page = self._changed(names, since, cursor) if since else self._listed(names, cursor)
@@ -198,7 +198,7 @@ class HubSpot(Connector):
             if cursor is None:
                 return
 
-    def _listed(self, fields: Sequence[str], cursor: str | None) -> Page:
+    def _listed(self, fields: Sequence[str], cursor: str | None) -> LeadPage:
         """Names too many for a URL go in the body of a second call."""
         names = ",".join(fields)
         fits = len(quote(names)) <= LONGEST_QUERY
@@ -211,9 +211,9 @@ class HubSpot(Connector):
         )
         ids = [contact["id"] for contact in answer["results"]]
         leads = self._leads(answer, fields) if fits else self._by_ids(ids, fields)
-        return Page(leads, next_page(answer))
+        return LeadPage(leads, next_page(answer))
 
-    def _changed(self, fields: Sequence[str], since: datetime, cursor: str | None) -> Page:
+    def _changed(self, fields: Sequence[str], since: datetime, cursor: str | None) -> LeadPage:
         """Each search starts afresh above the last id seen, so none nears the cap of 10,000.
 
         It asks for ids alone: the search index lags, and its requests hold few field names.
@@ -226,7 +226,7 @@ class HubSpot(Connector):
         answer = self._search([{"filters": filters}], limit=SEARCH_PAGE)
         ids = [found["id"] for found in answer["results"]]
         cursor = ids[-1] if ids and next_page(answer) else None
-        return Page(self._by_ids(ids, fields), cursor, answer["total"] - len(ids))
+        return LeadPage(self._by_ids(ids, fields), cursor, answer["total"] - len(ids))
 
     def _search(self, filter_groups: Sequence[object], *, limit: int) -> Any:
         search = {

@@ -24,11 +24,11 @@ _HISTORY_PAGE = 50  # The most that a list with histories gives.
 _NAMES_IN_A_URL = 50  # Each has at most 100 characters.
 
 
-class Call(Protocol):
+class ApiCall(Protocol):
     def __call__(self, method: str, path: str, scope: str, **request: Any) -> Any: ...
 
 
-def activities(call: Call, of: str, on_skipped: Callable[[Problem], None]) -> Iterator[Activity]:
+def activities(call: ApiCall, of: str, on_skipped: Callable[[Problem], None]) -> Iterator[Activity]:
     for kind, name in _ACTIVITY_TYPES.items():
         scope = _READ_EMAILS if kind == "emails" else _READ_ACTIVITIES
         query = {
@@ -51,7 +51,7 @@ def activities(call: Call, of: str, on_skipped: Callable[[Problem], None]) -> It
             on_skipped(problem.after("E-mails are left out."))
 
 
-def _associated(call: Call, activity: dict[str, Any], kind: str, of: str) -> Iterator[str]:
+def _associated(call: ApiCall, activity: dict[str, Any], kind: str, of: str) -> Iterator[str]:
     """A record comes once for each label of its link. A list has only the first page of them."""
     links = (activity.get("associations") or {}).get(of, {"results": []})
     if not next_page(links):
@@ -66,7 +66,7 @@ def _associated(call: Call, activity: dict[str, Any], kind: str, of: str) -> Ite
         place["after"] = after
 
 
-def history(call: Call, of: str, scope: str, fields: Sequence[str]) -> Iterator[Change]:
+def history(call: ApiCall, of: str, scope: str, fields: Sequence[str]) -> Iterator[Change]:
     """HubSpot drops a property's oldest values, so nothing is known before the first it keeps."""
     for names in chunks(fields, _NAMES_IN_A_URL):
         query = {"limit": _HISTORY_PAGE, "propertiesWithHistory": ",".join(names)}
@@ -85,7 +85,7 @@ def _time_of(entry: dict[str, Any]) -> datetime:
     return datetime.fromisoformat(entry["timestamp"])
 
 
-def listed(call: Call, path: str, scope: str, query: dict[str, object]) -> Iterator[Any]:
+def listed(call: ApiCall, path: str, scope: str, query: dict[str, object]) -> Iterator[Any]:
     while True:
         answer = call("GET", path, scope, params=query)
         yield from answer["results"]

@@ -21,8 +21,8 @@ from app.api.syncs.connectors.base import (
     CrmObject,
     Currencies,
     Lead,
+    LeadPage,
     Names,
-    Page,
     Refusal,
     Secret,
     Value,
@@ -143,7 +143,7 @@ class Salesforce(Connector):
         open_only: bool = False,
         since: datetime | None = None,
         cursor: str | None = None,
-    ) -> Iterator[Page]:
+    ) -> Iterator[LeadPage]:
         conditions = [self._open] if open_only else []
         if since:
             conditions.append(f"SystemModstamp >= {since.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}")
@@ -161,7 +161,7 @@ class Salesforce(Connector):
             for lead in page.leads
         ]
 
-    def _query(self, fields: Sequence[str], conditions: Sequence[str]) -> Iterator[Page]:
+    def _query(self, fields: Sequence[str], conditions: Sequence[str]) -> Iterator[LeadPage]:
         names = [_identifier(name) for name in dict.fromkeys([self.id_field, *fields])]
         where = f" WHERE {' AND '.join(conditions)}" if conditions else ""
         query = f"SELECT {','.join(names)} FROM {self._type}{where} ORDER BY Id"
@@ -171,10 +171,10 @@ class Salesforce(Connector):
             leads = [{name: _value(record, name) for name in names} for record in answer["records"]]
             remaining -= len(leads)
             if answer["done"]:
-                yield Page(leads, None, 0)
+                yield LeadPage(leads, None, 0)
             elif leads:
                 # The cursor is an id because Salesforce's own links expire.
-                yield Page(leads, self.lead_id(leads[-1]), remaining)
+                yield LeadPage(leads, self.lead_id(leads[-1]), remaining)
 
     def _pages(self, answer: Any) -> Iterator[Any]:
         yield answer

@@ -12,8 +12,8 @@ from app.engine.decisions.campaigns.terms import CampaignTerms
 from app.engine.families.equation_model import EquationModel
 from app.engine.money.uplift_forecast import UpliftRecord
 from app.engine.roles.coding import answer_key
+from app.engine.scorecard.messages import listed
 from app.engine.scorecard.scorecard import Treatments
-from app.engine.scorecard.wording import listed
 from app.engine.stats.arrays import Floats
 from app.engine.stats.held_out import HeldOut
 from app.engine.stats.measures import Interval

@@ -8,7 +8,7 @@ import polars as pl
 from app.engine.decisions.campaigns.figures import CampaignFigures
 from app.engine.decisions.campaigns.leads import EligibleLeads
 from app.engine.decisions.campaigns.prospects import Contacts, Prospects
-from app.engine.money.forecast import Doubts, Forecast, TrackRecord
+from app.engine.money.forecast import Doubts, ExpectedTotal, HeldOutCalibration
 from app.engine.stats.arrays import Floats
 from app.engine.stats.held_out import HeldOut
 from app.engine.stats.measures import Interval
@@ -26,7 +26,7 @@ class WinProspects(Prospects):
     def __init__(
         self, leads: EligibleLeads, held_out: HeldOut, study: Study, anyway_share: float | None
     ) -> None:
-        self._leads, self._record, self._study = leads, TrackRecord(held_out), study
+        self._leads, self._record, self._study = leads, HeldOutCalibration(held_out), study
         self._anyway_share, self._credited = anyway_share, 1 - (anyway_share or 0)
         # A discount is also given on the wins that the contact is not credited with.
         self._per_win = self._credited * leads.stakes - leads.discount
@@ -105,11 +105,11 @@ class WinProspects(Prospects):
                 "without a contact. The ranges take that share as certain."
             )
 
-    def _income(self, contacts: Contacts) -> Forecast:
+    def _income(self, contacts: Contacts) -> ExpectedTotal:
         variance = self._leads.variance_of_stakes(contacts.leads, contacts.of(self.wins))
         return self._forecast(contacts, self._per_win[contacts.leads], variance)
 
-    def _forecast(self, contacts: Contacts, stakes: Floats, variance: float = 0.0) -> Forecast:
+    def _forecast(self, contacts: Contacts, stakes: Floats, variance: float = 0.0) -> ExpectedTotal:
         leads, study = self._leads, self._study
         still_to_come = leads.still_to_come[contacts.leads]
         doubts = Doubts(still_to_come, study.design_effect, study.level_error, variance)

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from app.engine.decisions.roster import Roster, with_their_copies
+from app.engine.decisions.eligible_rows import EligibleRows, with_their_copies
 from app.engine.decisions.seen import outcomes_as_learnt
 from app.engine.decisions.valuation import leave_out_leavers
 from app.engine.decisions.version import TrainedVersion
@@ -23,19 +23,23 @@ _PLAYED_OUT = 0.6
 
 
 def leave_out_closed(
-    roster: Roster, ids: pl.Series, version: TrainedVersion, chances: Floats, still_to_come: Floats
+    eligible: EligibleRows,
+    ids: pl.Series,
+    version: TrainedVersion,
+    chances: Floats,
+    still_to_come: Floats,
 ) -> None:
-    model, table = version.model, roster.table
+    model, table = version.model, eligible.table
     if version.figures.meaning == "churn":  # Those who stayed can be kept again.
-        leave_out_leavers(roster, model)
+        leave_out_leavers(eligible, model)
         return
-    leave_out = partial(roster.leave_out, remedy="`include_closed` takes such leads too.")
+    leave_out = partial(eligible.leave_out, remedy="`include_closed` takes such leads too.")
     learnt, final = np.full(table.rows, np.nan), _no_is_final(version)
     if past := version.past():
         learnt = outcomes_as_learnt(past, table, model.id_column, model.target)
     else:
         message = "The training data was deleted, so the leads it held cannot be told on this list."
-        roster.notes.append(Note(code="past_leads_unknown", message=message))
+        eligible.notes.append(Note(code="past_leads_unknown", message=message))
     in_play = (still_to_come >= _REAL_CHANCE) & (_has_ages(model.study, table) and not final)
     if table.find(model.target):
         outcomes, blank = model.read_outcomes(table)

@@ -10,7 +10,7 @@ from app.engine.decisions.campaigns.eligibility import leave_out_closed, share_s
 from app.engine.decisions.campaigns.list_shift import require_known_on_arrival
 from app.engine.decisions.campaigns.terms import CampaignTerms
 from app.engine.decisions.campaigns.win_values import value_of_each_win
-from app.engine.decisions.roster import Roster
+from app.engine.decisions.eligible_rows import EligibleRows
 from app.engine.decisions.version import TrainedVersion
 from app.engine.families.equation_model import VALUE_IF_WON, EquationModel
 from app.engine.features.frame import Frame
@@ -54,35 +54,35 @@ class EligibleLeads:
 
 
 def eligible_leads(
-    terms: CampaignTerms, version: TrainedVersion, roster: Roster, ids: pl.Series
+    terms: CampaignTerms, version: TrainedVersion, eligible: EligibleRows, ids: pl.Series
 ) -> EligibleLeads:
-    """Those that the roster has in use once this returns."""
-    model, table = version.model, roster.table
+    """Those among the eligible rows once this returns."""
+    model, table = version.model, eligible.table
     assert terms.economics is not None
     scores = score_table(model, table, reasons=False)
     still_to_come = share_still_to_come(model.study, table)
     if not terms.include_closed:
-        leave_out_closed(roster, ids, version, scores.values, still_to_come)
-    anybody_eligible = roster.used.any()
-    roster.leave_out_unscored(scores.errors)
+        leave_out_closed(eligible, ids, version, scores.values, still_to_come)
+    anybody_eligible = eligible.used.any()
+    eligible.leave_out_unscored(scores.errors)
     usual = terms.economics.contribution
-    contributions, scatter = _contributions(terms, usual, model, version.figures, roster, scores)
-    roster.leave_out_repeats(ids)
+    contributions, scatter = _contributions(terms, usual, model, version.figures, eligible, scores)
+    eligible.leave_out_repeats(ids)
     if anybody_eligible:
-        roster.require_somebody()
+        eligible.require_somebody()
         # Rows that fail `where` count too: a filter narrows a list, and shows no leak.
-        waiting = np.flatnonzero(roster.used | ~roster.matching)
+        waiting = np.flatnonzero(eligible.used | ~eligible.matching)
         kept = {name_key(name) for name in (*terms.keep, *version.request.keep)}
         kept.update(map(name_key, table.origin.measured if table.origin else ()))
         keep = [name for name, source in model.sources.items() if name_key(source.column) in kept]
         by_size = terms.win_values and any(each.is_band for each in terms.win_values.groups)
         if terms.contribution_column is None and not by_size:
-            leads, chances = table.take(roster.used), scores.values[roster.used]
+            leads, chances = table.take(eligible.used), scores.values[eligible.used]
             ask_if_wins_differ_in_size(leads, chances, usual, version.figures.features)
         require_known_on_arrival(version, scores.frame.take(waiting), keep)
-    rows = np.flatnonzero(roster.used)
-    roster.notes += check_list(model, scores.frame, roster.used)
-    roster.notes += _age_notes(model.study, table, still_to_come[rows])
+    rows = np.flatnonzero(eligible.used)
+    eligible.notes += check_list(model, scores.frame, eligible.used)
+    eligible.notes += _age_notes(model.study, table, still_to_come[rows])
     return EligibleLeads(
         scores.frame.take(rows),
         scores.values[rows],
@@ -114,29 +114,29 @@ def _contributions(
     contribution: float,
     model: EquationModel,
     trained: Figures,
-    roster: Roster,
+    eligible: EligibleRows,
     scores: Scores,
 ) -> tuple[Floats, float]:
     """Each row's contribution, and how far a real one strays from it."""
     column, predicted = terms.contribution_column, model.value_if_won(trained)
-    if uses_value_if_won(terms, model, roster.table):
+    if uses_value_if_won(terms, model, eligible.table):
         assert predicted is not None
         return scores.follow_ups[VALUE_IF_WON], predicted.standard_deviation
-    usual, scatter = np.full(roster.table.rows, contribution), 0.0
+    usual, scatter = np.full(eligible.table.rows, contribution), 0.0
     if terms.win_values:
         # Lifetimes are about exponential, so one strays from its mean by as much as that mean.
-        usual, scatter = value_of_each_win(terms.win_values, roster), contribution
+        usual, scatter = value_of_each_win(terms.win_values, eligible), contribution
     if not column:
         if predicted and column is None:
             finding = f"Every win is worth the same, whatever '{predicted.column}' it should bring."
             remedy = f"To go by that prediction, send `contribution_column: {VALUE_IF_WON}`."
-            roster.notes.append(note("value_if_won_not_used", finding, remedy=remedy))
+            eligible.notes.append(note("value_if_won_not_used", finding, remedy=remedy))
         return usual, scatter
-    own = roster.amounts(column)
-    roster.roles.append(Role.stated("amount", column, "contribution_column"))
-    if blanks := np.count_nonzero(np.isnan(own) & roster.used):
+    own = eligible.amounts(column)
+    eligible.roles.append(Role.stated("amount", column, "contribution_column"))
+    if blanks := np.count_nonzero(np.isnan(own) & eligible.used):
         finding = f"'{column}' is blank for {blanks:,} leads, so the usual contribution stands in."
-        roster.notes.append(note("blank_contribution", finding, column))
+        eligible.notes.append(note("blank_contribution", finding, column))
     return np.where(np.isnan(own), usual, own), scatter
 
 

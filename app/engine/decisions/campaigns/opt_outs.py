@@ -3,11 +3,11 @@
 import polars as pl
 
 from app.engine.decisions.campaigns.terms import CampaignTerms, OptOut
-from app.engine.decisions.roster import Roster, with_their_copies
+from app.engine.decisions.eligible_rows import EligibleRows, with_their_copies
 from app.engine.roles.coding import ANY_DATE, AnswerColumn, answer_key
 from app.engine.roles.consent import Proposal, propose_opt_outs, states_of
 from app.engine.roles.role import Role
-from app.engine.scorecard.wording import listed
+from app.engine.scorecard.messages import listed
 from app.engine.stats.arrays import Mask
 from app.engine.tables.table import Table
 from app.engine.tables.values import cell_text
@@ -18,19 +18,19 @@ _MOST_CHOICES = 50
 
 
 def leave_out_opt_outs(
-    roster: Roster, ids: pl.Series, terms: CampaignTerms, outcome: str | None = None
+    eligible: EligibleRows, ids: pl.Series, terms: CampaignTerms, outcome: str | None = None
 ) -> None:
     """`outcome` is the model's own, such as `subscribed`, and so is no question of consent."""
-    roles = _settled_roles(roster.table, terms, outcome)
+    roles = _settled_roles(eligible.table, terms, outcome)
     for role in roles:
-        roster.leave_out(
-            with_their_copies(_refusers(roster.table, role), ids),
+        eligible.leave_out(
+            with_their_copies(_refusers(eligible.table, role), ids),
             "opted_out",
             f"'{role.column}' says that they must not be contacted.",
             remedy="If that does not apply to this channel, name the column in `ignore_opt_outs`.",
         )
-    roster.roles += roles
-    roster.notes.append(_what_was_obeyed(roles, terms))
+    eligible.roles += roles
+    eligible.notes.append(_what_was_obeyed(roles, terms))
 
 
 def _settled_roles(table: Table, terms: CampaignTerms, outcome: str | None) -> list[Role]:

@@ -17,7 +17,7 @@ from app.engine.decisions.campaigns.figures import (
 from app.engine.decisions.campaigns.prospects import Contacts, Prospects
 from app.engine.decisions.campaigns.terms import CampaignTerms
 from app.engine.decisions.groups import group_by_value
-from app.engine.explaining.numbers import counted
+from app.engine.explaining.number_formats import counted
 from app.engine.money.profit import CURVE_STEPS
 from app.engine.money.selection import OwnerLimit, allocate, select, total_spend
 from app.engine.stats.arrays import Integers

@@ -20,8 +20,8 @@ from app.engine.decisions.campaigns.retention import (
 from app.engine.decisions.campaigns.suitability import MEANING_IN_DOUBT
 from app.engine.decisions.campaigns.terms import CampaignTerms
 from app.engine.decisions.campaigns.win_back import WinBackProspects, customers_to_contact
-from app.engine.decisions.result import Report, Result
-from app.engine.decisions.roster import Roster, with_results, with_their_copies
+from app.engine.decisions.eligible_rows import EligibleRows, with_results, with_their_copies
+from app.engine.decisions.result import OnProgress, Result
 from app.engine.decisions.version import TrainedVersion, standing_cautions
 from app.engine.families.family import Purchases
 from app.engine.scorecard.table_scores import score_table
@@ -37,20 +37,20 @@ def plan(
     version: TrainedVersion,
     held_out: HeldOut,
     table: Table,
-    report: Report,
+    progress: OnProgress,
     list_id: str = "list",
 ) -> Result:
     """`list_id` goes into the ids that leads are given if they bring none."""
     model, valued = version.model, terms.retention and terms.retention.valuation.where
     terms = replace(terms, where=[*(valued or ()), *(terms.where or ())])
-    roster, ids = Roster(table, terms.where), read_ids(table, model.id_column)
+    eligible, ids = EligibleRows(table, terms.where), read_ids(table, model.id_column)
     why = "Another row with the same id does not pass the filter."
-    roster.leave_out(with_their_copies(~roster.matching, ids), "duplicate_filtered", why)
+    eligible.leave_out(with_their_copies(~eligible.matching, ids), "duplicate_filtered", why)
     with gathering_questions():
-        leave_out_opt_outs(roster, ids, terms, model.target)
-        report(0.2)
-        prospects = _prospects(terms, version, held_out, roster, ids, report)
-    figures, outlook = _figures(terms, prospects, roster, report)
+        leave_out_opt_outs(eligible, ids, terms, model.target)
+        progress(0.2)
+        prospects = _prospects(terms, version, held_out, eligible, ids, progress)
+    figures, outlook = _figures(terms, prospects, eligible, progress)
     # A campaign is made only once any doubt about the model's meaning has been answered.
     cautions = standing_cautions(version.figures)
     figures.notes[:0] = [each for each in cautions if each["code"] != MEANING_IN_DOUBT]
@@ -63,7 +63,7 @@ def plan(
         meaning=version.figures.meaning or "win",
         wait=offer_wait(figures.retention) if figures.retention else wait_for_wins(version, table),
     )
-    lacks_ids = ids.filter(roster.used).has_nulls() and not table.find(OWN_ID)
+    lacks_ids = ids.filter(eligible.used).has_nulls() and not table.find(OWN_ID)
 
     def explain(part: Table, arms: Integers) -> dict[str, Floats | pl.Series]:
         scores = score_table(model, part, arms=arms)
@@ -74,20 +74,22 @@ def plan(
             "notes": scores.notes,
         }
 
-    rows = _rows(roster, prospects, outlook, explain, list_id if lacks_ids else None)
+    rows = _rows(eligible, prospects, outlook, explain, list_id if lacks_ids else None)
     return Result(figures, rows, sort_by="leadlift_rank")
 
 
-def plan_for_buyers(terms: CampaignTerms, model: Purchases, table: Table, report: Report) -> Result:
+def plan_for_buyers(
+    terms: CampaignTerms, model: Purchases, table: Table, progress: OnProgress
+) -> Result:
     """Its rows are the log's customers."""
     assert terms.retention is not None
     valuation = terms.retention.valuation
     with gathering_questions():
         customers = model.customers(table, valuation.where, valuation.as_of)
-        roster = customers_to_contact(terms, model, customers)
-    report(0.2)
-    prospects = WinBackProspects(terms.retention, model.forecaster, customers, roster)
-    figures, outlook = _figures(terms, prospects, roster, report)
+        eligible = customers_to_contact(terms, model, customers)
+    progress(0.2)
+    prospects = WinBackProspects(terms.retention, model.forecaster, customers, eligible)
+    figures, outlook = _figures(terms, prospects, eligible, progress)
     figures.outcome = CampaignOutcome(
         id_column=model.id_column,
         column="bought",
@@ -96,19 +98,23 @@ def plan_for_buyers(terms: CampaignTerms, model: Purchases, table: Table, report
         meaning="win",
         wait=figures.retention and offer_wait(figures.retention),
     )
-    rows = _rows(roster, prospects, outlook, lambda part, arms: {})
+    rows = _rows(eligible, prospects, outlook, lambda part, arms: {})
     return Result(figures, rows, sort_by="leadlift_rank")
 
 
 def _figures(
-    terms: CampaignTerms, prospects: Prospects, roster: Roster, report: Report
+    terms: CampaignTerms, prospects: Prospects, eligible: EligibleRows, progress: OnProgress
 ) -> tuple[CampaignFigures, Outlook]:
-    report(0.5)
-    outlook = Outlook(terms, prospects, roster.table.take(roster.used))
+    progress(0.5)
+    outlook = Outlook(terms, prospects, eligible.table.take(eligible.used))
     figures = outlook.figures()
-    report(0.6)
-    figures.rows, figures.skipped, figures.roles = roster.table.rows, roster.skipped, roster.roles
-    figures.notes = [*roster.notes, *figures.notes]
+    progress(0.6)
+    figures.rows, figures.skipped, figures.roles = (
+        eligible.table.rows,
+        eligible.skipped,
+        eligible.roles,
+    )
+    figures.notes = [*eligible.notes, *figures.notes]
     return figures, outlook
 
 
@@ -116,20 +122,20 @@ def _prospects(
     terms: CampaignTerms,
     version: TrainedVersion,
     held_out: HeldOut,
-    roster: Roster,
+    eligible: EligibleRows,
     ids: pl.Series,
-    report: Report,
+    progress: OnProgress,
 ) -> Prospects:
     if terms.retention:
-        return RetentionProspects(terms.retention, version, roster, report)
-    model, leads = version.model, eligible_leads(terms, version, roster, ids)
+        return RetentionProspects(terms.retention, version, eligible, progress)
+    model, leads = version.model, eligible_leads(terms, version, eligible, ids)
     if model.treatments:
         return UpliftProspects(leads, model, held_out, *arm_terms(model.treatments, terms))
     return WinProspects(leads, held_out, model.study, terms.anyway_share)
 
 
 def _rows(
-    roster: Roster,
+    eligible: EligibleRows,
     prospects: Prospects,
     outlook: Outlook,
     explain: Callable[[Table, Integers], dict[str, Floats | pl.Series]],
@@ -139,17 +145,17 @@ def _rows(
 
     With a `list_id`, each gets an id from it and the row's place, for its results to come back by.
     """
-    chosen, causes = outlook.chosen, roster.causes()
+    chosen, causes = outlook.chosen, eligible.causes()
     rank = pl.Series(np.cumsum(~outlook.withheld)).set(pl.Series(outlook.withheld), None)
     own = {"rank": rank, **prospects.columns(chosen)}
     promise: dict[str, Floats | pl.Series] = {
         "expected_profit": outlook.lead_profits[chosen.leads],
         "explore": pl.Series(np.arange(len(rank)) >= outlook.selected.best),
     }
-    places = np.full(roster.table.rows, -1)
-    places[np.flatnonzero(roster.used)[chosen.leads]] = np.arange(len(rank))
+    places = np.full(eligible.table.rows, -1)
+    places[np.flatnonzero(eligible.used)[chosen.leads]] = np.arange(len(rank))
     arms = np.append(chosen.arms, 0)[places]
-    for rows, part in roster.batches((places >= 0) | (roster.matching & ~roster.used)):
+    for rows, part in eligible.batches((places >= 0) | (eligible.matching & ~eligible.used)):
         said = explain(part, arms[rows])
         notes = {"notes": said.pop("notes")} if said else {}
         among_chosen = pl.Series(places[rows]).replace(-1, None)

@@ -16,7 +16,7 @@ from app.engine.decisions.campaigns.results_figures import (
     ResultFigures,
 )
 from app.engine.decisions.campaigns.terms import Offer
-from app.engine.explaining.numbers import counted, money, percent
+from app.engine.explaining.number_formats import counted, money, percent
 from app.engine.money.economics import Economics
 from app.engine.stats.arrays import Floats, Mask
 from app.engine.stats.measures import Z95, Interval
@@ -178,9 +178,9 @@ def _difference(contacted: Mask, wins: Floats, stakes: Floats) -> Interval:
     groups = [(stakes * wins)[rows] for rows in (contacted, ~contacted)]
     padded = [np.append(group, [0.0, stakes.mean()]) for group in groups]
     centre = float(padded[0].mean() - padded[1].mean())
-    reach = Z95 * float(np.sqrt(sum(group.var() / len(group) for group in padded)))
+    half_width = Z95 * float(np.sqrt(sum(group.var() / len(group) for group in padded)))
     value = float(groups[0].mean() - groups[1].mean())
-    return Interval(value, min(centre - reach, value), max(centre + reach, value))
+    return Interval(value, min(centre - half_width, value), max(centre + half_width, value))
 
 
 def _added_profit(ledger: Ledger, wins: Floats) -> Interval:

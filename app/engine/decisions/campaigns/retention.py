@@ -17,9 +17,9 @@ import polars as pl
 from app.engine.decisions.campaigns.figures import CampaignFigures, RetentionFigures
 from app.engine.decisions.campaigns.prospects import Contacts, Prospects
 from app.engine.decisions.campaigns.terms import RetentionTerms
+from app.engine.decisions.eligible_rows import EligibleRows
 from app.engine.decisions.model_error import half_widths_of_means
-from app.engine.decisions.result import Report
-from app.engine.decisions.roster import Roster
+from app.engine.decisions.result import OnProgress
 from app.engine.decisions.valuation import active_customers
 from app.engine.decisions.version import TrainedVersion
 from app.engine.families.equation_model import EquationModel
@@ -99,13 +99,17 @@ class RetentionProspects(Prospects):
     counts = "added_wins"
 
     def __init__(
-        self, terms: RetentionTerms, version: TrainedVersion, roster: Roster, report: Report
+        self,
+        terms: RetentionTerms,
+        version: TrainedVersion,
+        eligible: EligibleRows,
+        progress: OnProgress,
     ) -> None:
-        self._terms, self._model, self._report = terms, version.model, report
+        self._terms, self._model, self._progress = terms, version.model, progress
         self._periods = offer_periods(terms, version.model)
-        self._margins, _ = active_customers(terms.valuation, version, roster)
+        self._margins, _ = active_customers(terms.valuation, version, eligible)
         risk = version.model.churn_risk(terms.valuation.period, terms.valuation.churn_window)
-        self._customers = risk.read(roster.table.take(roster.used))
+        self._customers = risk.read(eligible.table.take(eligible.used))
         self._at_risk = self._assess(version.model, self._customers, self._margins)
         self.costs = [terms.contact_cost]
         self.wins = self._saved(self._at_risk)[None]
@@ -140,7 +144,7 @@ class RetentionProspects(Prospects):
 
     def _reporting(self, churn: Iterator[Floats]) -> Iterator[Floats]:
         for risks in churn:
-            self._report(0.5)
+            self._progress(0.5)
             yield risks
 
     def _income(self, at_risk: _AtRisk) -> Floats:
@@ -179,8 +183,8 @@ class RetentionProspects(Prospects):
             customers = self._customers.take(leads)
             model_error = half_widths_of_means(self._model, customers, means, measured_by)[0] or 0.0
         luck = Z95 * np.sqrt(max(variances.sum(), 0) * self._model.study.design_effect)
-        reach = float(np.hypot(len(leads) * model_error, luck))
-        return Interval(total, total - reach, total + reach)
+        half_width = float(np.hypot(len(leads) * model_error, luck))
+        return Interval(total, total - half_width, total + half_width)
 
     def rates(self, contacts: Contacts) -> tuple[Floats, Floats]:
         risks = self._at_risk.risks[contacts.leads]

@@ -18,7 +18,7 @@ from app.engine.decisions.campaigns.opt_outs import leave_out_opt_outs
 from app.engine.decisions.campaigns.prospects import Contacts, Prospects
 from app.engine.decisions.campaigns.retention import describe_offer, income_of
 from app.engine.decisions.campaigns.terms import CampaignTerms, RetentionTerms
-from app.engine.decisions.roster import Roster
+from app.engine.decisions.eligible_rows import EligibleRows
 from app.engine.families.family import Customers, Purchases
 from app.engine.money.purchase_ranges import Forecaster, Stakes
 from app.engine.money.purchases import Buyers, Buying, Prospect, weeks_in
@@ -30,17 +30,22 @@ from app.engine.tables.selection import read_ids
 _USUAL_OFFER_WEEKS = 13
 
 
-def customers_to_contact(terms: CampaignTerms, model: Purchases, customers: Customers) -> Roster:
+def customers_to_contact(
+    terms: CampaignTerms, model: Purchases, customers: Customers
+) -> EligibleRows:
     """A customer is the row of their latest purchase. An opt-out on any of their rows holds."""
     table = customers.orders.table
-    roster, log = Roster(table.take(customers.last_rows), terms.where), Roster(table, None)
+    eligible, log = (
+        EligibleRows(table.take(customers.last_rows), terms.where),
+        EligibleRows(table, None),
+    )
     leave_out_opt_outs(log, read_ids(table, model.id_column), terms)
     for each in log.exclusions:
         refusing = np.isin(customers.last_rows, each.rows)
-        roster.leave_out(refusing, each.reason, each.why, remedy=each.remedy)
-    roster.notes += [*log.notes, *customers.notes]
-    roster.roles += [*customers.roles, *log.roles]
-    return roster
+        eligible.leave_out(refusing, each.reason, each.why, remedy=each.remedy)
+    eligible.notes += [*log.notes, *customers.notes]
+    eligible.roles += [*customers.roles, *log.roles]
+    return eligible
 
 
 class _Silence(NamedTuple):
@@ -63,14 +68,18 @@ class WinBackProspects(Prospects):
     counts = "added_wins"
 
     def __init__(
-        self, terms: RetentionTerms, forecaster: Forecaster, customers: Customers, roster: Roster
+        self,
+        terms: RetentionTerms,
+        forecaster: Forecaster,
+        customers: Customers,
+        eligible: EligibleRows,
     ) -> None:
         valuation = terms.valuation
         self._terms, self._forecaster, self._weeks = terms, forecaster, horizon_in_weeks(valuation)
         usual = math.ceil(min(_USUAL_OFFER_WEEKS, self._weeks) / weeks_in(1, valuation.period))
         self._periods = terms.periods or usual
         self._offer_weeks = weeks_in(self._periods, valuation.period)
-        rows = np.flatnonzero(roster.used)
+        rows = np.flatnonzero(eligible.used)
         self._buyers = customers.buyers.take(rows)
         everybody = self._silence(forecaster.best, customers.buyers)
         self._risks = everybody.risks[rows]
@@ -98,7 +107,7 @@ class WinBackProspects(Prospects):
         # The variance of how many buy unasked, as far as the model is to blame.
         doubt = anyway.sum() ** 2 * (error + forecaster.record.error(self._offer_weeks) ** 2)
         wins = float(saved.sum())
-        reach = Z95 * math.sqrt(saved @ (1 - saved) + terms.save_rate**2 * doubt)
+        half_width = Z95 * math.sqrt(saved @ (1 - saved) + terms.save_rate**2 * doubt)
         squares = silence.expect(
             best.squared_value(buyers, silence.prospect, self._weeks), silence.prospect.spend**2
         )
@@ -113,7 +122,7 @@ class WinBackProspects(Prospects):
         takers = anyway + saved
         offers = Z95 * terms.offer_cost * math.sqrt(max(takers @ (1 - takers), 0) + doubt)
         income, unit = float(self.incomes[0, leads].sum()), terms.valuation.worth_of_revenue
-        return Interval(wins, max(wins - reach, 0), wins + reach), Interval(
+        return Interval(wins, max(wins - half_width, 0), wins + half_width), Interval(
             income,
             income - math.hypot(unit * (brought.value - brought.low), offers),
             income + math.hypot(unit * (brought.high - brought.value), offers),

@@ -3,10 +3,10 @@
 import numpy as np
 
 from app.engine.decisions.campaigns.figures import GroupWinValue, WinValues
+from app.engine.decisions.eligible_rows import EligibleRows
 from app.engine.decisions.groups import place_in_groups
-from app.engine.decisions.roster import Roster
 from app.engine.decisions.valuation_figures import NewCustomer, ValuationFigures
-from app.engine.explaining.numbers import counted
+from app.engine.explaining.number_formats import counted
 from app.engine.stats.arrays import Floats
 from app.engine.stats.measures import Z95
 from app.errors import Problem, note
@@ -50,17 +50,17 @@ def win_values(valuation: ValuationFigures, column: str | None, margin: float) -
     )
 
 
-def value_of_each_win(values: WinValues, roster: Roster) -> Floats:
-    table, column = roster.table, values.column
+def value_of_each_win(values: WinValues, eligible: EligibleRows) -> Floats:
+    table, column = eligible.table, values.column
     places = np.full(table.rows, -1)
     if column and table.find(column):
         places = place_in_groups(table, column, values.groups)
-    if column and (others := int(np.sum((places < 0) & roster.used))):
+    if column and (others := int(np.sum((places < 0) & eligible.used))):
         finding = (
             f"The valuation has no figure by '{column}' for {counted(others, 'lead')}, so their "
             "wins are worth what the average new customer is."
         )
-        roster.notes.append(note("average_win_value", finding, column))
+        eligible.notes.append(note("average_win_value", finding, column))
     return np.take([*(group.value for group in values.groups), values.value], places)
 
 

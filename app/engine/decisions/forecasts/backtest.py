@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from app.engine.decisions.forecasts.figures import ForecastBacktest, ForecastRewind
-from app.engine.explaining.numbers import counted, money, percent
+from app.engine.explaining.number_formats import counted, money, percent
 from app.engine.training.pipeline.findings import Check, Pipeline, Rewind, miss_of
 
 # Rewinds have missed if the newest one did, or if chance would miss as widely this seldom.

@@ -8,6 +8,7 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
+from app.engine.decisions.eligible_rows import EligibleRows, with_results
 from app.engine.decisions.forecasts.backtest import describe_backtest
 from app.engine.decisions.forecasts.chances import (
     UNDATED,
@@ -27,11 +28,10 @@ from app.engine.decisions.forecasts.open_deals import (
     price_deals,
     settle_day,
 )
-from app.engine.decisions.forecasts.totals import Totals
+from app.engine.decisions.forecasts.totals import DealTotals
 from app.engine.decisions.forecasts.verdict import cautions, verdict
 from app.engine.decisions.groups import group_rows
-from app.engine.decisions.result import Report, Result
-from app.engine.decisions.roster import Roster, with_results
+from app.engine.decisions.result import OnProgress, Result
 from app.engine.decisions.version import standing_cautions
 from app.engine.families.equation_model import EquationModel
 from app.engine.features.calendar import calendar_day, day_number
@@ -60,37 +60,37 @@ class ForecastTerms:
 
 
 def forecast(
-    terms: ForecastTerms, model: EquationModel, trained: Figures, table: Table, report: Report
+    terms: ForecastTerms, model: EquationModel, trained: Figures, table: Table, progress: OnProgress
 ) -> Result:
-    pipeline, roster = model.study.pipeline, Roster(table, terms.where)
+    pipeline, eligible = model.study.pipeline, EligibleRows(table, terms.where)
     assert pipeline is not None
-    day = settle_day(model, pipeline, roster, terms.as_of)
-    leave_out_closed(model, pipeline, roster, day)
+    day = settle_day(model, pipeline, eligible, terms.as_of)
+    leave_out_closed(model, pipeline, eligible, day)
     scores = score_table(model, table)
     standing = read_standing(pipeline, table, scores, day)
-    column = find_amounts(roster, terms.amount_column)
-    amounts = roster.amounts(column) if column else None
+    column = find_amounts(eligible, terms.amount_column)
+    amounts = eligible.amounts(column) if column else None
     if amounts is not None:
-        roster.leave_out(amounts < 0, "negative_amount", f"The value of '{column}' is below 0.")
-    undated = np.flatnonzero(roster.used & standing.undated)
-    roster.leave_out(standing.undated, "undated", UNDATED)
-    roster.leave_out(standing.unknown_stage, "unknown_stage", UNKNOWN_STAGE)
-    roster.leave_out_unscored(scores.errors)
-    roster.require_somebody()
+        eligible.leave_out(amounts < 0, "negative_amount", f"The value of '{column}' is below 0.")
+    undated = np.flatnonzero(eligible.used & standing.undated)
+    eligible.leave_out(standing.undated, "undated", UNDATED)
+    eligible.leave_out(standing.unknown_stage, "unknown_stage", UNKNOWN_STAGE)
+    eligible.leave_out_unscored(scores.errors)
+    eligible.require_somebody()
     # Stays grow with every day, and so pass their range in training as a rule.
-    unfamiliar = check_list(model, scores.frame, roster.used)
-    roster.notes += [x for x in unfamiliar if x.get("column") not in pipeline.clock.stay_columns]
-    report(0.4)
+    unfamiliar = check_list(model, scores.frame, eligible.used)
+    eligible.notes += [x for x in unfamiliar if x.get("column") not in pipeline.clock.stay_columns]
+    progress(0.4)
 
-    rows = np.flatnonzero(roster.used)
+    rows = np.flatnonzero(eligible.used)
     states = standing.states.take(rows)
     chances = pipeline.curves.chances(states, pipeline.odds_shift)
     worth = learnt_as = None
     if column and amounts is not None:
         learnt_as = {name_key(name): name for name in pipeline.amounts}.get(name_key(column))
         past = pipeline.amounts.get(learnt_as or "")
-        worth = price_deals(roster, column, amounts[rows], chances.in_the_end, past)
-    totals = Totals(pipeline, states, chances, *_accounts(model, table, rows), worth, learnt_as)
+        worth = price_deals(eligible, column, amounts[rows], chances.in_the_end, past)
+    totals = DealTotals(pipeline, states, chances, *_accounts(model, table, rows), worth, learnt_as)
     starts = period_starts(calendar_day(day), terms.period, terms.horizon + 1)
     everybody, horizon = np.arange(len(rows)), (0.0, day_number(starts[-1]) - day)
     by_rates = np.array(pipeline.stage_win_rates)[states.stages]
@@ -98,8 +98,8 @@ def forecast(
         **dict(totals.expected(everybody)),
         **dict(_deals(rows, amounts)),
         rows=table.rows,
-        skipped=roster.skipped,
-        roles=roster.roles,
+        skipped=eligible.skipped,
+        roles=eligible.roles,
         as_of=starts[0],
         amount_column=column,
         stage_column=pipeline.clock.stage_column,
@@ -111,7 +111,7 @@ def forecast(
         stage_rate_revenue=float(by_rates @ worth.amounts) if worth else None,
         backtest=describe_backtest(pipeline, learnt_as),
     )
-    report(0.6)
+    progress(0.6)
     if terms.group_by:
         grouping = group_rows(table.take(rows), terms.group_by)
         figures.groups = [
@@ -123,13 +123,13 @@ def forecast(
             )
             for group, members in zip(grouping.groups, grouping.members(), strict=True)
         ]
-    figures.notes = standing_cautions(trained) + cautions(figures, totals) + roster.notes
+    figures.notes = standing_cautions(trained) + cautions(figures, totals) + eligible.notes
     figures.verdict = verdict(figures, terms.period)
     today = as_they_stand(model, pipeline, scores, standing)
-    return Result(figures, _rows(roster, today, totals, day, horizon[1]))
+    return Result(figures, _rows(eligible, today, totals, day, horizon[1]))
 
 
-def _periods(totals: Totals, starts: list[date]) -> list[ForecastPeriod]:
+def _periods(totals: DealTotals, starts: list[date]) -> list[ForecastPeriod]:
     everybody, periods = np.arange(len(totals.accounts)), []
     for start, after in pairwise(starts):
         expected = totals.expected(everybody, ((start - starts[0]).days, (after - starts[0]).days))
@@ -155,11 +155,11 @@ def _accounts(model: EquationModel, table: Table, rows: Integers) -> tuple[Integ
 
 
 def _rows(
-    roster: Roster, today: Scores, totals: Totals, day: float, horizon: float
+    eligible: EligibleRows, today: Scores, totals: DealTotals, day: float, horizon: float
 ) -> Iterator[pl.DataFrame]:
     """Closed deals, and rows of other days, are no part of the pipeline."""
-    chances, listed = totals.chances, roster.matching.copy()
-    for each in roster.exclusions:
+    chances, listed = totals.chances, eligible.matching.copy()
+    for each in eligible.exclusions:
         listed[each.rows] &= each.reason not in ("already_won", "already_lost", "other_cut_off")
     is_alive = chances.in_the_end >= _REAL_CHANCE
     figures = {
@@ -170,12 +170,12 @@ def _rows(
     }
     own = pl.DataFrame(figures, nan_to_null=True).with_columns(
         pl.col("expected_close").cast(pl.Int32).cast(pl.Date).cast(pl.String),
-        grade=today.grades.filter(roster.used),
-        reasons=today.reasons.filter(roster.used),
-        notes=today.notes.filter(roster.used),
+        grade=today.grades.filter(eligible.used),
+        reasons=today.reasons.filter(eligible.used),
+        notes=today.notes.filter(eligible.used),
     )
-    places = pl.Series(np.cumsum(roster.used) - 1).set(pl.Series(~roster.used), None)
-    causes = roster.causes()
-    for rows, part in roster.batches(listed):
+    places = pl.Series(np.cumsum(eligible.used) - 1).set(pl.Series(~eligible.used), None)
+    causes = eligible.causes()
+    for rows, part in eligible.batches(listed):
         added = own.select(pl.all().gather(places.gather(rows))).to_dict()
         yield with_results(part, **added, error=causes.gather(rows))

@@ -4,7 +4,7 @@ from datetime import date
 
 import numpy as np
 
-from app.engine.decisions.roster import Roster, with_their_copies
+from app.engine.decisions.eligible_rows import EligibleRows, with_their_copies
 from app.engine.families.equation_model import EquationModel
 from app.engine.features.calendar import calendar_day, day_number, newest_day
 from app.engine.roles.amounts import is_deal_size
@@ -18,16 +18,16 @@ from app.errors import Problem, note, question
 
 
 def settle_day(
-    model: EquationModel, pipeline: Pipeline, roster: Roster, as_of: date | None
+    model: EquationModel, pipeline: Pipeline, eligible: EligibleRows, as_of: date | None
 ) -> float:
     """The day at whose start the deals stand. Rows of other days are left out."""
-    table, column = roster.table, pipeline.clock.arrival_column
+    table, column = eligible.table, pipeline.clock.arrival_column
     if column:
         assert model.study.as_of is not None
         arrived = np.floor(table.dates(column).values)
         newest = np.fmax(newest_day(arrived), day_number(model.study.as_of))
         day = day_number(as_of) if as_of else float(newest) + 1
-        roster.leave_out(arrived > day, "not_yet_created", "The deal comes in on a later day.")
+        eligible.leave_out(arrived > day, "not_yet_created", "The deal comes in on a later day.")
         return day
     cut_offs = np.floor(table.dates(pipeline.clock.cut_off_column or "").values)
     day = day_number(as_of) if as_of else float(np.fmax.reduce(cut_offs, initial=np.nan))
@@ -39,13 +39,15 @@ def settle_day(
             fields=["as_of"],
         )
     why = f"The row shows the deal on another day than {calendar_day(day)}."
-    roster.leave_out(cut_offs != day, "other_cut_off", why)
+    eligible.leave_out(cut_offs != day, "other_cut_off", why)
     return day
 
 
-def leave_out_closed(model: EquationModel, pipeline: Pipeline, roster: Roster, day: float) -> None:
+def leave_out_closed(
+    model: EquationModel, pipeline: Pipeline, eligible: EligibleRows, day: float
+) -> None:
     """An outcome that combining made lies after the cut-off, and so closes nothing."""
-    table, made = roster.table, roster.table.origin and roster.table.origin.outcome
+    table, made = eligible.table, eligible.table.origin and eligible.table.origin.outcome
     ids = read_ids(table, model.id_column)
     if table.find(model.target) and not (made and made.column == model.target):
         outcomes, blank = model.read_outcomes(table)
@@ -57,14 +59,14 @@ def leave_out_closed(model: EquationModel, pipeline: Pipeline, roster: Roster, d
         lost = (outcomes == 0) & ((closed < day) | (pipeline.no_is_final & ~blank & ~later))
         for rows, end in (((outcomes == 1) & ~later, "won"), (lost, "lost")):
             why = f"'{model.target}' says that the deal is {end}."
-            roster.leave_out(with_their_copies(rows, ids), f"already_{end}", why)
-    roster.leave_out_repeats(ids)
+            eligible.leave_out(with_their_copies(rows, ids), f"already_{end}", why)
+    eligible.leave_out_repeats(ids)
 
 
-def find_amounts(roster: Roster, named: str | bool | None) -> str | None:
-    table = roster.table
+def find_amounts(eligible: EligibleRows, named: str | bool | None) -> str | None:
+    table = eligible.table
     if isinstance(named, str):
-        roster.roles.append(Role.stated("amount", table.column(named).name, "amount_column"))
+        eligible.roles.append(Role.stated("amount", table.column(named).name, "amount_column"))
         return table.column(named).name
     found = [] if named is False else named_as_amounts(table)
     if len(found) > 1:
@@ -72,14 +74,14 @@ def find_amounts(roster: Roster, named: str | bool | None) -> str | None:
         raise question("amount_unknown", text, field="amount_column", choices=[*found, False])
     for name in found:
         why = "Its name says so."
-        roster.roles.append(
+        eligible.roles.append(
             Role(role="amount", column=name, evidence=why, certain=True, field="amount_column")
         )
     return found[0] if found else None
 
 
 def price_deals(
-    roster: Roster, column: str, stated: Floats, chances: Floats, past: WonAmounts | None
+    eligible: EligibleRows, column: str, stated: Floats, chances: Floats, past: WonAmounts | None
 ) -> Priced:
     """For the rows in use. Without `past` wins to go by, the list's own amounts stand in."""
     known = ~np.isnan(stated)
@@ -99,13 +101,13 @@ def price_deals(
             f"'{column}' has no amount for {blanks:,} of the deals, so they count as typical "
             f"wins, of {past.typical:,.0f}."
         )
-        roster.notes.append(note("blank_amount", finding, column))
+        eligible.notes.append(note("blank_amount", finding, column))
     if past.factor != 1:
         finding = (
             f"Past wins brought {past.factor:.0%} of what their chances and their '{column}' "
             "foretold while they were open, so each deal counts at that share of its amount."
         )
-        roster.notes.append(note("amounts_corrected", finding, column))
+        eligible.notes.append(note("amounts_corrected", finding, column))
     return priced(stated, past)
 
 

@@ -17,7 +17,7 @@ _ERROR_OF_UNSEEN = 0.7
 
 
 @dataclass(frozen=True)
-class Totals:
+class DealTotals:
     """Deals with the same number in `accounts` end alike, by this `correlation`.
 
     `worth` is by `amount_column`, which is spelt as the model's training data spelt it.

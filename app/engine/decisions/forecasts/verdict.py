@@ -1,8 +1,8 @@
 """A forecast in words: what it expects, what puts it in doubt, and why a model cannot give one."""
 
 from app.engine.decisions.forecasts.figures import ForecastFigures
-from app.engine.decisions.forecasts.totals import Totals
-from app.engine.explaining.numbers import counted, money, percent
+from app.engine.decisions.forecasts.totals import DealTotals
+from app.engine.explaining.number_formats import counted, money, percent
 from app.engine.families.equation_model import EquationModel
 from app.engine.families.family import Model
 from app.engine.features.calendar import day_number
@@ -83,7 +83,7 @@ def verdict(figures: ForecastFigures, period: Period) -> str:
     return f"{words} On an earlier day, such a forecast missed, so the ranges are wider."
 
 
-def cautions(figures: ForecastFigures, totals: Totals) -> list[Note]:
+def cautions(figures: ForecastFigures, totals: DealTotals) -> list[Note]:
     pipeline, backtest, found = totals.pipeline, figures.backtest, {}
     assert backtest and figures.as_of
     if not backtest.held:

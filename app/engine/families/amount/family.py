@@ -8,7 +8,7 @@ from app.engine.training.columns import Reserved
 from app.engine.training.figures import Figures, optional
 from app.engine.training.screening import Screen
 from app.engine.training.specification import SegmentOptions
-from app.engine.training.training import Training, Work
+from app.engine.training.training import Training, TrainingContext
 
 
 class AmountFigures(Figures):
@@ -26,7 +26,9 @@ class AmountFamily(Family[SegmentOptions]):
     def kind(self, options: SegmentOptions) -> Kind:
         return "linear"
 
-    def train(self, table: Table, options: SegmentOptions, work: Work) -> Trained[AmountModel]:
+    def train(
+        self, table: Table, options: SegmentOptions, work: TrainingContext
+    ) -> Trained[AmountModel]:
         model = AmountModel(kind="linear", target=options.target, segment_by=options.segment_by)
         history, screen = model.read_history(table, options), Screen(model.outcome_type)
         training = Training(history, options, screen, Reserved(options.segment_by), work)

@@ -6,7 +6,7 @@ import numpy as np
 
 from app.engine.explaining import performance
 from app.engine.explaining.charts import Axis
-from app.engine.explaining.numbers import number, percent
+from app.engine.explaining.number_formats import number, percent
 from app.engine.explaining.report import (
     Evidence,
     KeyFigure,
@@ -15,13 +15,13 @@ from app.engine.explaining.report import (
     rows_learnt_from,
 )
 from app.engine.explaining.response_curves import Dots
-from app.engine.explaining.words import Words
+from app.engine.explaining.vocabulary import Vocabulary
 from app.engine.families.amount.outcome_type import AMOUNTS, Amounts
 from app.engine.families.equation_model import EquationModel, Outcomes
 from app.engine.families.family import Output
 from app.engine.roles.ids import require_not_an_id
+from app.engine.scorecard.messages import plain_number
 from app.engine.scorecard.table_scores import read_leads
-from app.engine.scorecard.wording import plain_number
 from app.engine.tables.currencies import require_one_currency
 from app.engine.tables.table import Table
 from app.engine.training.history import History
@@ -48,8 +48,8 @@ class AmountModel(EquationModel, frozen=True):
         return AMOUNTS
 
     @property
-    def words(self) -> Words:
-        return Words(
+    def words(self) -> Vocabulary:
+        return Vocabulary(
             kind="linear model",
             outcome=self.target,
             one="row",

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy import special
 
-from app.engine.explaining.numbers import number, percent
+from app.engine.explaining.number_formats import number, percent
 from app.engine.families.amount.leakage import buyers, restates
 from app.engine.money.economics import Economics
 from app.engine.stats import measures

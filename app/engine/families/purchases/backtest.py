@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from app.engine.explaining.numbers import counted, money, number, percent
-from app.engine.families.purchases.fitting import fit_buying, paying
+from app.engine.explaining.number_formats import counted, money, number, percent
 from app.engine.families.purchases.order_log import OrderLog, Summary
+from app.engine.families.purchases.textbook_fit import fit_buying, paying
 from app.engine.features.calendar import calendar_day
 from app.engine.money.purchase_figures import (
     Backtest,
@@ -14,7 +14,7 @@ from app.engine.money.purchase_figures import (
     LastPeriod,
     in_deciles,
 )
-from app.engine.money.purchase_ranges import TrackRecord
+from app.engine.money.purchase_ranges import BacktestErrors
 from app.engine.money.purchases import WEEKS_A_YEAR, Buying
 from app.engine.stats.arrays import Floats, Mask, sums_by
 from app.engine.stats.purchase_process import DAYS_A_WEEK, Variant
@@ -66,14 +66,14 @@ class Replay:
         return (correction * self.value).tolist(), actual.tolist(), variances.tolist()
 
 
-def textbook_backtest(log: OrderLog, variant: Variant) -> tuple[Backtest, TrackRecord]:
+def textbook_backtest(log: OrderLog, variant: Variant) -> tuple[Backtest, BacktestErrors]:
     spans = [int(min(log.weeks, 2 * WEEKS_A_YEAR) * share) for share in _HELD_OUT]
     earlier = before_the_last(spans, log)
     replay = Replay(
         log, earlier, fit_buying(earlier.buyers, variant, has_amounts=log.has_amounts).buying
     )
     later = _forecast_of_the_last(replay.weeks - replay.weeks // 2, log, variant, earlier)
-    return backtest(replay), TrackRecord(*replay.money(), later, log.weeks >= WEEKS_A_YEAR)
+    return backtest(replay), BacktestErrors(*replay.money(), later, log.weeks >= WEEKS_A_YEAR)
 
 
 def backtest(replay: Replay) -> Backtest:

@@ -21,9 +21,9 @@ from app.engine.money.purchase_general import GeneralBuying, Structure
 from app.engine.money.purchase_ranges import beyond_chance
 from app.engine.money.purchases import Buyers
 from app.engine.stats.arrays import Floats, sums_by
+from app.engine.stats.attribute_effects import NotConverged
 from app.engine.stats.purchase_process import DAYS_A_WEEK
 from app.engine.stats.purchase_timing import CALENDAR, DAYS_A_YEAR, fit_clock, fit_stages
-from app.engine.stats.shrunk import NotConverged
 
 # In this order, each is tried on top of those that were kept, and needs so much gain. Were the
 # simpler model true, another would lead by 3 in under 1 log of 20 (Ville's inequality). Drifting

@@ -6,15 +6,15 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
-from app.engine.explaining.numbers import counted
+from app.engine.explaining.number_formats import counted
 from app.engine.families.family import Family, ModelKind, Trained
 from app.engine.families.purchases.backtest import FAR_OFF, miss
 from app.engine.families.purchases.features import find_features, read_features
-from app.engine.families.purchases.fitting import paying
 from app.engine.families.purchases.layout import LogColumns, LogOptions, find_layout
-from app.engine.families.purchases.learning import Learnt, learn_general, learn_textbook
+from app.engine.families.purchases.learning import LearntBuying, learn_general, learn_textbook
 from app.engine.families.purchases.model import PurchasesModel
 from app.engine.families.purchases.order_log import SILENCE, OrderLog, read_log
+from app.engine.families.purchases.textbook_fit import paying
 from app.engine.features.calendar import calendar_day
 from app.engine.money.purchase_figures import (
     Backtest,
@@ -31,7 +31,7 @@ from app.engine.stats.spend import HEAVY_TAIL
 from app.engine.tables.table import Table
 from app.engine.training.figures import Coefficient, Figures, RowsLeftOut, optional
 from app.engine.training.specification import Specification
-from app.engine.training.training import Work
+from app.engine.training.training import TrainingContext
 from app.errors import Note, Problem, ask_later, note, question, require_answers
 
 # Four weeks to learn from, and four to be judged on.
@@ -95,7 +95,9 @@ class PurchasesFamily(Family[PurchasesOptions]):
             raise ValueError(f"`variant: {options.variant}` takes no `features`. Use `auto`")
         return "purchases"
 
-    def train(self, table: Table, options: PurchasesOptions, work: Work) -> Trained[PurchasesModel]:
+    def train(
+        self, table: Table, options: PurchasesOptions, work: TrainingContext
+    ) -> Trained[PurchasesModel]:
         assert options.id_column and options.date_column
         columns = LogColumns(options.id_column, options.date_column, options.amount_column)
         layout = find_layout(table, columns, options)
@@ -224,7 +226,7 @@ def _require_enough(log: OrderLog, buyers: Buyers, columns: LogColumns) -> None:
         )
 
 
-def _notes(log: OrderLog, learnt: Learnt) -> list[Note]:
+def _notes(log: OrderLog, learnt: LearntBuying) -> list[Note]:
     said, habits = {}, learnt.habits
     if miss(learnt.backtest) > FAR_OFF:
         cause = (
@@ -258,7 +260,7 @@ def _notes(log: OrderLog, learnt: Learnt) -> list[Note]:
     return notes
 
 
-def _of_the_fit(learnt: Learnt, variant: str, coefficients: list[Coefficient]) -> list[Note]:
+def _of_the_fit(learnt: LearntBuying, variant: str, coefficients: list[Coefficient]) -> list[Note]:
     spend, said = learnt.buying.spend, {}
     if not learnt.shows_dropout:
         said["no_dropout"] = (

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from app.engine.families.purchases.order_log import OrderLog
-from app.engine.money.purchase_attributes import Attribute, Categories, Steps, is_named, steps_of
+from app.engine.money.purchase_attributes import Attribute, Bins, Categories, is_named, steps_of
 from app.engine.stats.arrays import Floats
 from app.engine.tables.values import category_key
 from app.errors import Note, Problem, note
@@ -57,7 +57,7 @@ def read_features(log: OrderLog, attributes: Sequence[Attribute]) -> Floats:
     values = np.zeros((log.customers, len(named)))
     for each in named:
         name = firsts.column(each.name, "the model").name
-        if isinstance(each, Steps):
+        if isinstance(each, Bins):
             values[:, each.feature] = firsts.numbers(name).values
         else:
             levels = firsts.levels(name)

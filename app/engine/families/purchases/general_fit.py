@@ -6,8 +6,8 @@ from typing import TypeAlias
 
 import numpy as np
 
-from app.engine.families.purchases.fitting import DROPOUT_FROM_NOISE, NO_DROPOUT, paying
-from app.engine.money.purchase_attributes import Attribute, Steps, design, is_named
+from app.engine.families.purchases.textbook_fit import DROPOUT_FROM_NOISE, NO_DROPOUT, paying
+from app.engine.money.purchase_attributes import Attribute, Bins, design, is_named
 from app.engine.money.purchase_general import (
     GeneralBuying,
     Moved,
@@ -18,9 +18,16 @@ from app.engine.money.purchase_general import (
 )
 from app.engine.money.purchases import WEEKS_A_YEAR, Buyers
 from app.engine.stats.arrays import Floats, Integers
+from app.engine.stats.attribute_effects import (
+    SCALES,
+    AttributeRegression,
+    NormalPrior,
+    Summit,
+    climb,
+    supported_spread,
+)
 from app.engine.stats.measures import Z95
 from app.engine.stats.purchase_process import DAYS_A_WEEK, LARGEST_SHAPE
-from app.engine.stats.shrunk import SCALES, Prior, Regression, Summit, climb, supported_spread
 from app.engine.stats.spend import Spend, spend_slopes
 from app.engine.training.figures import Coefficient, Statistics
 
@@ -43,7 +50,7 @@ _SPEND_CENTRE, _SPEND_SPREAD = np.log([1, 4, 4]), np.array([3.0, 2, 2])
 
 
 @dataclass(frozen=True)
-class Equation:
+class PartFit:
     """One of the two fits. `own` names the parameters at a point, without the effects."""
 
     summit: Summit
@@ -98,13 +105,13 @@ class GeneralFit:
     """`structure` has the attributes that were tried, and that of `buying` those that matter."""
 
     structure: Structure
-    purchases: Equation
-    spend: Equation | None = None
+    purchases: PartFit
+    spend: PartFit | None = None
     observed_mean: float = 1.0
     paying_share: float = 1.0
 
     @property
-    def equations(self) -> dict[str, Equation]:
+    def equations(self) -> dict[str, PartFit]:
         return {"main": self.purchases} | ({"spend": self.spend} if self.spend else {})
 
     @property
@@ -172,7 +179,7 @@ def fit_purchases(
         found = {"r": r, "alpha": r / (rate * stages), "a": a, "b": a / odds}
         return found | ({"mu": mu, "v": v} if drifts else {})
 
-    def regression(some: Buyers) -> Regression:
+    def regression(some: Buyers) -> AttributeRegression:
         pasts = pasts_of(some, structure.clock)
 
         def kernel(point: Floats, moved: Floats, rows: slice) -> tuple[Floats, Floats, Floats]:
@@ -181,16 +188,16 @@ def fit_purchases(
             by_r = (r + alpha) * (1 - lives.r / LARGEST_SHAPE)
             return values, np.array([-alpha, by_r, -b, a + b, mu, v]), np.array([-alpha, mu - b])
 
-        return Regression(kernel, design(structure.attributes, some.arrivals), 2)
+        return AttributeRegression(kernel, design(structure.attributes, some.arrivals), 2)
 
     repeats, last, _ = buyers.histories
     centre = _LIFE_CENTRE.copy()
     centre[0] = np.log((repeats.sum() + 1) / (last.sum() / DAYS_A_WEEK + 1))
-    prior = Prior(centre, _LIFE_SPREAD * [1, 1, 1, 1, drifts, drifts])
+    prior = NormalPrior(centre, _LIFE_SPREAD * [1, 1, 1, 1, drifts, drifts])
     # Silence can mean dropping out or slow buying, and either may be a local maximum.
     guesses = list(centre + np.array([[-0.7, 0, -1, 0, 0, 0], [0, 0, 1.5, 0, 0, 0]]))
     starts = [near.purchases.summit.point] if near else guesses
-    only_drift = Prior(centre.copy(), _LIFE_SPREAD * [1, 1, 0, 0, 1, 1])
+    only_drift = NormalPrior(centre.copy(), _LIFE_SPREAD * [1, 1, 0, 0, 1, 1])
     only_drift.centre[_ODDS] = np.log(_NO_ODDS)
     if near and near.only_drifts:
         prior = only_drift
@@ -198,7 +205,7 @@ def fit_purchases(
     if drifts and not (near and "mu" in near.purchases.best):
         simpler = _fit(regression, buyers, only_drift, [summit.point], structure.attributes, 2)
         summit = summit if summit.log_likelihood > simpler.log_likelihood + _EVIDENCE else simpler
-    return GeneralFit(structure, Equation(summit, own, ("rate", "dropout"), structure.terms))
+    return GeneralFit(structure, PartFit(summit, own, ("rate", "dropout"), structure.terms))
 
 
 def with_spend(fit: GeneralFit, buyers: Buyers) -> GeneralFit:
@@ -210,7 +217,7 @@ def with_spend(fit: GeneralFit, buyers: Buyers) -> GeneralFit:
         p, q = _held(p), _held(q)
         return {"p": p, "q": q, "gamma": typical * level * q / p}
 
-    def regression(some: Buyers) -> Regression:
+    def regression(some: Buyers) -> AttributeRegression:
         counts, means, _ = some.spending
 
         def kernel(point: Floats, moved: Floats, rows: slice) -> tuple[Floats, Floats, Floats]:
@@ -222,14 +229,14 @@ def with_spend(fit: GeneralFit, buyers: Buyers) -> GeneralFit:
             by_q = (by_q + by_gamma) * (1 - q / LARGEST_SHAPE)
             return values, np.array([by_gamma, by_p, by_q]), by_gamma[None]
 
-        return Regression(kernel, spend_design(attributes, some), 1)
+        return AttributeRegression(kernel, spend_design(attributes, some), 1)
 
-    prior = Prior(_SPEND_CENTRE, _SPEND_SPREAD)
+    prior = NormalPrior(_SPEND_CENTRE, _SPEND_SPREAD)
     summit = _fit(regression, payers, prior, [_SPEND_CENTRE], attributes, 1)
     scales = np.exp(summit.point[3:] @ spend_design(attributes, payers))
     return replace(
         fit,
-        spend=Equation(summit, own, ("spend",), fit.structure.terms),
+        spend=PartFit(summit, own, ("spend",), fit.structure.terms),
         observed_mean=float(np.mean(payers.spending.means / scales)),
         paying_share=len(scales) / int(np.count_nonzero(buyers.spending.counts)),
     )
@@ -241,9 +248,9 @@ def _held(shape: float) -> float:
 
 
 def _fit(
-    regression_of: Callable[[Buyers], Regression],
+    regression_of: Callable[[Buyers], AttributeRegression],
     buyers: Buyers,
-    own: Prior,
+    own: NormalPrior,
     starts: Sequence[Floats],
     attributes: list[Attribute],
     parameters: int,
@@ -255,12 +262,12 @@ def _fit(
         sample = buyers.take(np.sort(np.random.default_rng(0).choice(customers, _SAMPLE, False)))
     regression = regression_of(sample)
     room = np.tile([_room(each) for each in attributes for _ in each.terms], parameters)
-    prior = Prior(np.append(own.centre, 0 * room), np.append(own.spread, room))
+    prior = NormalPrior(np.append(own.centre, 0 * room), np.append(own.spread, room))
     summits = [climb(regression, prior, np.append(start, 0 * room)) for start in starts]
     summit = max(summits, key=lambda each: each.log_posterior)
     if attributes:
         blocks = list(_blocks(attributes, len(own.centre), parameters))
-        prior = Prior(prior.centre, supported_spread(summit, blocks))
+        prior = NormalPrior(prior.centre, supported_spread(summit, blocks))
         summit = climb(regression, prior, summit.point)
     if sample is buyers:
         return summit
@@ -271,7 +278,7 @@ def _fit(
 
 def _room(attribute: Attribute) -> float:
     """Steps add up, so each needs less."""
-    return SCALES[-2] if isinstance(attribute, Steps) else SCALES[-1]
+    return SCALES[-2] if isinstance(attribute, Bins) else SCALES[-1]
 
 
 def _blocks(

@@ -11,22 +11,22 @@ from app.engine.families.purchases.backtest import (
     textbook_backtest,
 )
 from app.engine.families.purchases.choice import Chosen, Contest
-from app.engine.families.purchases.fitting import fit_buying
 from app.engine.families.purchases.order_log import OrderLog
+from app.engine.families.purchases.textbook_fit import fit_buying
 from app.engine.features.calendar import calendar_day
 from app.engine.money.purchase_attributes import Attribute
 from app.engine.money.purchase_figures import AttributeEffect, Backtest, Habits
 from app.engine.money.purchase_general import MOVED, Structure
-from app.engine.money.purchase_ranges import Rewind, Rewinds, TrackRecord
+from app.engine.money.purchase_ranges import BacktestErrors, Rewinds, RewoundWeeks
 from app.engine.money.purchases import WEEKS_A_YEAR, Buyers, Buying
+from app.engine.stats.attribute_effects import NotConverged
 from app.engine.stats.purchase_process import Variant
-from app.engine.stats.shrunk import NotConverged
 from app.engine.training.figures import Coefficient, Statistics
-from app.engine.training.training import Work
+from app.engine.training.training import TrainingContext
 from app.errors import Problem
 
 
-class Learnt(NamedTuple):
+class LearntBuying(NamedTuple):
     """`coefficients` are by equation. A textbook model has no `structure` and no `habits`."""
 
     buying: Buying
@@ -35,16 +35,18 @@ class Learnt(NamedTuple):
     statistics: Statistics
     shows_dropout: bool
     backtest: Backtest
-    record: TrackRecord | Rewinds
+    record: BacktestErrors | Rewinds
     structure: Structure | None = None
     habits: Habits | None = None
 
 
-def learn_textbook(log: OrderLog, buyers: Buyers, variant: Variant, work: Work) -> Learnt:
+def learn_textbook(
+    log: OrderLog, buyers: Buyers, variant: Variant, work: TrainingContext
+) -> LearntBuying:
     tested, record = textbook_backtest(log, variant)
     work.progress(0.6)
     fits = fit_buying(buyers, variant, has_amounts=log.has_amounts)
-    return Learnt(
+    return LearntBuying(
         fits.buying,
         fits.coefficients(),
         fits.plausible(),
@@ -55,7 +57,9 @@ def learn_textbook(log: OrderLog, buyers: Buyers, variant: Variant, work: Work) 
     )
 
 
-def learn_general(log: OrderLog, buyers: Buyers, features: list[Attribute], work: Work) -> Learnt:
+def learn_general(
+    log: OrderLog, buyers: Buyers, features: list[Attribute], work: TrainingContext
+) -> LearntBuying:
     """The backtest is of the whole job, choice included, done on the log before its cut-off."""
     contest = Contest(log, features)
     earlier = before_the_last([2 * contest.weeks_apart, contest.weeks_apart], log)
@@ -75,7 +79,7 @@ def learn_general(log: OrderLog, buyers: Buyers, features: list[Attribute], work
     correction = structure.purchases_correction * structure.spend_correction
     rewinds = [_rewind(unseen, 1), *(_rewind(each, correction) for each in chosen.replays)]
     of_gaps = float(log.gaps.log_density(structure.clock, structure.stages).sum())
-    return Learnt(
+    return LearntBuying(
         chosen.buying,
         fit.coefficients(),
         contest.plausible(chosen),
@@ -88,9 +92,9 @@ def learn_general(log: OrderLog, buyers: Buyers, features: list[Attribute], work
     )
 
 
-def _rewind(replay: Replay, correction: float) -> Rewind:
+def _rewind(replay: Replay, correction: float) -> RewoundWeeks:
     learnt = replay.earlier.buyers.histories.repeats.sum() / replay.repeats.sum()
-    return Rewind(*replay.money(correction), learnt=float(learnt))
+    return RewoundWeeks(*replay.money(correction), learnt=float(learnt))
 
 
 def _habits(chosen: Chosen) -> Habits:

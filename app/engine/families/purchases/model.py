@@ -8,14 +8,14 @@ from pydantic import Field
 
 from app.engine.families.family import Customers, Model, Output, Purchasers
 from app.engine.families.purchases.features import read_features
-from app.engine.families.purchases.fitting import PURCHASE_TERMS
 from app.engine.families.purchases.layout import Layout, LogColumns
 from app.engine.families.purchases.order_log import read_log
 from app.engine.families.purchases.orders import Orders
+from app.engine.families.purchases.textbook_fit import PURCHASE_TERMS
 from app.engine.features.calendar import calendar_day, day_number, newest_day
 from app.engine.money.purchase_figures import Backtest
 from app.engine.money.purchase_general import GeneralBuying, Structure
-from app.engine.money.purchase_ranges import Forecaster, Rewinds, TrackRecord
+from app.engine.money.purchase_ranges import BacktestErrors, Forecaster, Rewinds
 from app.engine.money.purchases import Buying, TextbookBuying
 from app.engine.stats.purchase_process import PurchaseProcess, Variant
 from app.engine.stats.spend import Spend
@@ -46,7 +46,7 @@ class PurchasesModel(Model, frozen=True):
     plausible: list[dict[str, float]]
     observed_mean: float
     paying_share: float
-    record: TrackRecord | Rewinds
+    record: BacktestErrors | Rewinds
     backtest: Backtest
     cautions: list[Note]
 

@@ -10,7 +10,7 @@ from app.engine.roles.orders import names_a_line, other_amounts
 from app.engine.stats.arrays import Floats, Integers, Mask, sums_by
 from app.engine.tables.table import Table
 
-# The rest may be slips, or orders that were edited.
+# The rest may be typos, or orders that were edited.
 _NEARLY_ALL = 0.9
 # A pattern that chance would give so rarely is taken for the export's doing.
 _BY_CHANCE = 0.01

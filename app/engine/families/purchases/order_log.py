@@ -9,14 +9,14 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from app.engine.explaining.numbers import counted
+from app.engine.explaining.number_formats import counted
 from app.engine.families.purchases.layout import Layout, LogColumns
 from app.engine.families.purchases.orders import Orders
 from app.engine.features.calendar import calendar_day, day_number, newest_day
 from app.engine.money.purchase_attributes import Arrivals
 from app.engine.money.purchases import Buyers
 from app.engine.stats.arrays import Floats, Integers, Mask, sums_by
-from app.engine.stats.purchase_process import DAYS_A_WEEK, Histories
+from app.engine.stats.purchase_process import DAYS_A_WEEK, PurchaseHistories
 from app.engine.stats.purchase_timing import Gaps
 from app.engine.stats.spend import Spending
 from app.engine.tables.filters import Condition, matching_rows
@@ -25,7 +25,7 @@ from app.errors import Note, note, question
 
 SILENCE = "silence_before_as_of"
 
-# So small a share of the rows, at either end of the log, may be slips of the pen.
+# So small a share of the rows, at either end of the log, may be typos.
 _STRAY_SHARE = 0.005
 # Shops close for holidays, but not for longer than this.
 _LONGEST_BREAK_DAYS = 62
@@ -132,7 +132,7 @@ class OrderLog:
         returned[returned > 1 - _NOTHING_KEPT] = 1
         counts = total(np.ones(len(days)), repeated).astype(np.int64)
         means = (1 - returned) * total(amounts, repeated) / np.maximum(counts, 1)
-        histories = Histories(ends - starts, days[last] - days[first], day - days[first])
+        histories = PurchaseHistories(ends - starts, days[last] - days[first], day - days[first])
         arrivals = Arrivals(days[first], amounts[first], self.features[numbers])
         buyers = Buyers(histories, Spending(counts, means, returned), arrivals)
         return Summary(numbers, buyers, (1 - returned) * gross, days[last], rows[last])
@@ -190,7 +190,7 @@ def _starts(keys: Integers) -> Mask:
 
 
 def _last_day(known: Floats, orders: Floats, column: str) -> int:
-    """Silence up to this day is evidence that a customer has gone, so it must not be a slip.
+    """Silence up to this day is evidence that a customer has gone, so it must not be a typo.
 
     `known` has the days of rows that are no `orders` too: a guest also shows that the log goes on.
     """

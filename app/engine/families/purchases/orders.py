@@ -6,7 +6,7 @@ from itertools import chain
 import numpy as np
 import polars as pl
 
-from app.engine.explaining.numbers import counted
+from app.engine.explaining.number_formats import counted
 from app.engine.families.purchases import order_lines
 from app.engine.families.purchases.layout import Layout, LogColumns
 from app.engine.families.purchases.order_lines import first_rows, hashed

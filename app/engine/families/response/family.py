@@ -17,7 +17,7 @@ from app.engine.training.figures import Figures
 from app.engine.training.history import History
 from app.engine.training.screening import Screen
 from app.engine.training.specification import SegmentOptions
-from app.engine.training.training import Training, Work
+from app.engine.training.training import Training, TrainingContext
 
 
 class ResponseOptions(YesOrNoOptions, SegmentOptions):
@@ -42,7 +42,9 @@ class ResponseFamily(Family[ResponseOptions]):
     def kind(self, options: ResponseOptions) -> Kind:
         return options.kind or "logit"
 
-    def train(self, table: Table, options: ResponseOptions, work: Work) -> Trained[YesOrNoModel]:
+    def train(
+        self, table: Table, options: ResponseOptions, work: TrainingContext
+    ) -> Trained[YesOrNoModel]:
         history = History(table, options)
         coding = read_yes_or_no(history, options)
         model = YesOrNoModel(

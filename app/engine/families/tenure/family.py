@@ -28,7 +28,7 @@ from app.engine.training.history import History
 from app.engine.training.sample import Sample
 from app.engine.training.screening import Screen
 from app.engine.training.specification import Name, SegmentOptions
-from app.engine.training.training import Training, Work
+from app.engine.training.training import Training, TrainingContext
 
 # A fair column, such as a price or a count of seats, follows tenure far less closely.
 _GROWS_WITH_TENURE = 0.7
@@ -70,7 +70,9 @@ class TenureFamily(Family[TenureOptions]):
     def kind(self, options: TenureOptions) -> Kind:
         return options.kind or "logit"
 
-    def train(self, table: Table, options: TenureOptions, work: Work) -> Trained[TenureModel]:
+    def train(
+        self, table: Table, options: TenureOptions, work: TrainingContext
+    ) -> Trained[TenureModel]:
         column, history = options.tenure_column, History(table, options)
         assert column is not None
         coding = read_yes_or_no(history, options)

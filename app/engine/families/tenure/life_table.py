@@ -69,8 +69,8 @@ class LifeTable:
         `risks` have a column for each band, and a row for each customer or one for everybody.
         """
         edges, years = self.periods.edges, _YEARS_AHEAD * PER_YEAR[self.periods.tenure.unit]
-        reach = (edges[1:] - tenures[:, None]).clip(0, years)
-        spans = np.diff(reach, axis=1, prepend=0)
+        years_to_edge = (edges[1:] - tenures[:, None]).clip(0, years)
+        spans = np.diff(years_to_edge, axis=1, prepend=0)
         hazards = -np.log1p(-risks.clip(1e-9, 0.999))
         entering = np.exp(hazards * spans - np.cumsum(hazards * spans, axis=1))
         return float(weights @ (entering * -np.expm1(-hazards * spans) / hazards).sum(axis=1))

@@ -10,7 +10,7 @@ from pydantic import Field
 
 from app.engine.explaining.charts import Axis
 from app.engine.explaining.report import Evidence, ModelReport
-from app.engine.explaining.words import Words
+from app.engine.explaining.vocabulary import Vocabulary
 from app.engine.families.family import Output
 from app.engine.families.tenure.periods import Periods
 from app.engine.families.tenure.records import (
@@ -78,7 +78,7 @@ class TenureModel(YesOrNoModel, frozen=True):
         return self.tenure.unit
 
     @property
-    def words(self) -> Words:
+    def words(self) -> Vocabulary:
         unit = self.tenure.unit
         if self.meaning == "win":
             return replace(super().words, judged=f"lead-{unit}s")

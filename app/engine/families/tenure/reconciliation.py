@@ -51,8 +51,8 @@ def reconcile(study: LifeTableStudy, model: Scorecard) -> tuple[Reconciliation, 
         why = f"newer ones differ in {listed(study.mixed)}" if study.mixed else "churn has moved"
         verdict = f"{differs}, because {why}."
     else:
-        reach = (-_MOST_CORRECTION, _MOST_CORRECTION)
-        correction = float(optimize.minimize_scalar(lambda x: abs(gap(x)), bounds=reach).x)
+        bounds = (-_MOST_CORRECTION, _MOST_CORRECTION)
+        correction = float(optimize.minimize_scalar(lambda x: abs(gap(x)), bounds=bounds).x)
         cause = listed(study.used_anyway, "or") if study.used_anyway else "Some column"
         verdict = (
             f"{differs}. {cause} may hold a leaver's last value, so valuations follow the table."

@@ -28,7 +28,7 @@ from app.engine.training.history import History
 from app.engine.training.screening import Screen
 from app.engine.training.specification import Name, Names
 from app.engine.training.summary import fit_notes
-from app.engine.training.training import Training, Validated, Work
+from app.engine.training.training import Training, TrainingContext, Validated
 
 
 class SecondStageRequest(BaseModel):
@@ -76,7 +76,9 @@ class TwoStageFamily(Family[TwoStageOptions]):
             raise ValueError("the correction in `second_stage` needs `kind: probit`")
         return "probit"
 
-    def train(self, table: Table, options: TwoStageOptions, work: Work) -> Trained[TwoStageModel]:
+    def train(
+        self, table: Table, options: TwoStageOptions, work: TrainingContext
+    ) -> Trained[TwoStageModel]:
         stage, history = options.second_stage, History(table, options)
         assert stage is not None
         coding = read_yes_or_no(history, options)

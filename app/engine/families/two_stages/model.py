@@ -3,8 +3,8 @@ from typing import ClassVar
 
 from pydantic import BaseModel, Field
 
-from app.engine.explaining.numbers import counted, number
-from app.engine.explaining.report import Evidence, ModelReport, Section
+from app.engine.explaining.number_formats import counted, number
+from app.engine.explaining.report import Evidence, FamilySection, ModelReport
 from app.engine.families.equation_model import VALUE_IF_WON, ValueIfWon
 from app.engine.families.yes_or_no.model import YesOrNoModel
 from app.engine.training.figures import Coefficient, Figures
@@ -40,7 +40,7 @@ class TwoStageModel(YesOrNoModel, frozen=True):
             f"{number(stage.sigma)} unexplained, and was not tested on other leads."
         )
         title = "What a lead is worth if won"
-        report.sections.append(Section(title, text, stage.target, stage.coefficients))
+        report.sections.append(FamilySection(title, text, stage.target, stage.coefficients))
         return report
 
 

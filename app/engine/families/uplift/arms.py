@@ -9,8 +9,8 @@ from app.engine.features.terms import columns_of
 from app.engine.roles.arms import control_among
 from app.engine.roles.coding import AnswerColumn
 from app.engine.roles.outcomes import OPPOSITE, Meaning
+from app.engine.scorecard.messages import listed
 from app.engine.scorecard.scorecard import ARM, Treatments
-from app.engine.scorecard.wording import listed
 from app.engine.stats.arrays import sums_by
 from app.engine.stats.measures import Z95
 from app.engine.tables.filters import Value

@@ -6,6 +6,7 @@ from pydantic import Field, model_validator
 
 from app.engine.families.equation_model import finished
 from app.engine.families.family import Family, Trained
+from app.engine.families.uplift.arm_equations import fit_arms
 from app.engine.families.uplift.arms import (
     ask_if_treatments_lower_the_yes,
     find_arms,
@@ -14,7 +15,6 @@ from app.engine.families.uplift.arms import (
     require_full_arms,
 )
 from app.engine.families.uplift.figures import TreatmentFigures, UpliftFigures
-from app.engine.families.uplift.fitting import fit_arms
 from app.engine.families.uplift.groups import telling_groups
 from app.engine.families.uplift.model import UpliftModel
 from app.engine.families.uplift.strata import weigh_strata
@@ -32,7 +32,7 @@ from app.engine.training.columns import Reason, Reserved
 from app.engine.training.history import History
 from app.engine.training.screening import Screen
 from app.engine.training.specification import Name, Names
-from app.engine.training.training import Training, Validated, Work
+from app.engine.training.training import Training, TrainingContext, Validated
 from app.errors import Problem
 
 
@@ -73,7 +73,9 @@ class UpliftFamily(Family[UpliftOptions]):
     def kind(self, options: UpliftOptions) -> Kind:
         return options.kind or "logit"
 
-    def train(self, table: Table, options: UpliftOptions, work: Work) -> Trained[UpliftModel]:
+    def train(
+        self, table: Table, options: UpliftOptions, work: TrainingContext
+    ) -> Trained[UpliftModel]:
         column, history = options.treatment_column, History(table, options)
         assert column is not None
         coding = read_yes_or_no(history, options)

@@ -8,7 +8,7 @@ from scipy import special
 from app.engine.families.uplift.figures import Group
 from app.engine.features.encodings import LABEL_WORDS, learn_category
 from app.engine.features.frame import Frame, Source, Values
-from app.engine.scorecard.wording import plain_number
+from app.engine.scorecard.messages import plain_number
 from app.engine.stats.arrays import Floats, Integers, sums_by
 from app.engine.stats.measures import Z95
 from app.engine.stats.uplift import HeldOutTest

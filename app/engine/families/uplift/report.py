@@ -6,9 +6,15 @@ import numpy as np
 
 from app.engine.explaining.charts import ACCENT, Axis, Chart, Layer, reference
 from app.engine.explaining.drivers import ColumnEffects, Contrast
-from app.engine.explaining.numbers import change, money, number
-from app.engine.explaining.report import Evidence, KeyFigure, ModelReport, Section, rows_learnt_from
-from app.engine.explaining.words import Words
+from app.engine.explaining.number_formats import change, money, number
+from app.engine.explaining.report import (
+    Evidence,
+    FamilySection,
+    KeyFigure,
+    ModelReport,
+    rows_learnt_from,
+)
+from app.engine.explaining.vocabulary import Vocabulary
 from app.engine.families.uplift.figures import Group, TreatmentFigures, UpliftFigures
 from app.engine.families.uplift.verdicts import best_effect
 from app.engine.scorecard.scorecard import Treatments
@@ -18,13 +24,13 @@ from app.engine.training.figures import AverageEffect, UpliftValidation
 _DECILES = 10
 
 
-def uplift_report(treatments: Treatments, words: Words, evidence: Evidence) -> ModelReport:
+def uplift_report(treatments: Treatments, words: Vocabulary, evidence: Evidence) -> ModelReport:
     figures, uplift = evidence.figures, evidence.validation.uplift
     assert uplift and isinstance(figures, UpliftFigures) and figures.treatments
     wins = treatments.word_for_wins
     control = treatments.control or "blank"
     averages = [_contrast(each.treatment, control, each, words) for each in uplift.effects]
-    overview = Section(
+    overview = FamilySection(
         "What each arm adds",
         f"The {wins} added for every 100 {words.judged}, by the arm of {{}}. "
         "A hollow dot could be no effect at all.",
@@ -96,7 +102,7 @@ def _uplift_curve(uplift: UpliftValidation, wins: str, people: str) -> Chart:
     )
 
 
-def _by_decile(test: HeldOutTest, words: Words) -> Chart:
+def _by_decile(test: HeldOutTest, words: Vocabulary) -> Chart:
     predicted, measured = test.under_best_arms()
     edges = np.linspace(0, 1, _DECILES + 1)
     expected, found = (
@@ -115,7 +121,7 @@ def _by_decile(test: HeldOutTest, words: Words) -> Chart:
     )
 
 
-def _who(arm: TreatmentFigures, wins: str, words: Words) -> Section:
+def _who(arm: TreatmentFigures, wins: str, words: Vocabulary) -> FamilySection:
     columns = [
         ColumnEffects(column, 1.0, [_contrast(each.values, "", each, words) for each in groups], 0)
         for column, groups in groupby(arm.groups, lambda group: group.column)
@@ -127,9 +133,11 @@ def _who(arm: TreatmentFigures, wins: str, words: Words) -> Section:
         if columns
         else f"No single column clearly tells apart the {words.judged} on whom {{}} works."
     )
-    return Section("Who is persuaded by {}", text, arm.treatment, arm.coefficients, columns)
+    return FamilySection("Who is persuaded by {}", text, arm.treatment, arm.coefficients, columns)
 
 
-def _contrast(value: str, against: str, measured: AverageEffect | Group, words: Words) -> Contrast:
+def _contrast(
+    value: str, against: str, measured: AverageEffect | Group, words: Vocabulary
+) -> Contrast:
     ends = (measured.effect, measured.low, measured.high)
     return Contrast(value, against, *(each / words.unit for each in ends))

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from app.engine.explaining.charts import Axis
 from app.engine.explaining.report import Evidence, ModelReport
-from app.engine.explaining.words import Words
+from app.engine.explaining.vocabulary import Vocabulary
 from app.engine.families.equation_model import ChurnRisk, EquationModel, Outcomes, spelt_out
 from app.engine.families.family import Output
 from app.engine.families.yes_or_no.history import read_yes_or_no
@@ -65,10 +65,10 @@ class YesOrNoModel(EquationModel, frozen=True):
         return Coding(self.positive, self.negative)
 
     @property
-    def words(self) -> Words:
+    def words(self) -> Vocabulary:
         one, chance = ("lead", "chance") if self.meaning == "win" else ("customer", "risk")
         quantity = "probability" if self.meaning == "win" else "risk"
-        return Words(
+        return Vocabulary(
             kind=self.kind,
             outcome=f"{self.target} = {spelt_out(self.positive)}",
             one=one,

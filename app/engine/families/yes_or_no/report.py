@@ -1,7 +1,7 @@
 """The report on a model of probabilities."""
 
 from app.engine.explaining import performance
-from app.engine.explaining.numbers import money, percent
+from app.engine.explaining.number_formats import money, percent
 from app.engine.explaining.report import (
     Evidence,
     KeyFigure,
@@ -9,7 +9,7 @@ from app.engine.explaining.report import (
     describe_drivers,
     rows_learnt_from,
 )
-from app.engine.explaining.words import Words
+from app.engine.explaining.vocabulary import Vocabulary
 from app.engine.families.yes_or_no.verdicts import Called
 from app.engine.money.profit import Targeting, targeting
 from app.engine.scorecard.scorecard import Scorecard
@@ -23,7 +23,7 @@ _BEST_THREE_DECILES = {
 
 
 def probability_report(
-    model: Scorecard, words: Words, evidence: Evidence, called: Called
+    model: Scorecard, words: Vocabulary, evidence: Evidence, called: Called
 ) -> ModelReport:
     validation, held_out, best = evidence.validation, evidence.held_out, None
     charts = [

@@ -5,14 +5,14 @@ from typing import Literal, NamedTuple, TypeAlias
 import numpy as np
 from scipy import special
 
-from app.engine.explaining.numbers import percent
+from app.engine.explaining.number_formats import percent
 from app.engine.roles.outcomes import Meaning
 from app.engine.stats import measures
 from app.engine.stats.design import Design
-from app.engine.stats.fitting import fit_likelihood
 from app.engine.stats.held_out import HeldOut
 from app.engine.stats.likelihood import Regression
 from app.engine.stats.links import LINKS
+from app.engine.stats.maximum_likelihood import fit_likelihood
 from app.engine.stats.newton import NoMaximumError
 from app.engine.training.figures import Validation
 

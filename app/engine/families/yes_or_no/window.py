@@ -27,10 +27,10 @@ from app.errors import question
 
 # With no unit in its name, the longest tenure is taken to be between 1.5 and 33 years.
 _UNIT_BY_LONGEST: dict[TimeUnit, float] = {"year": 18, "month": 400, "day": math.inf}
-# Tenure is cut into so many bands, up to the longest but for slips.
+# Tenure is cut into so many bands, up to the longest but for typos.
 _BANDS = 100
 _FEWEST_BANDS = 8
-_NO_SLIP = 0.999
+_QUANTILE_BELOW_TYPOS = 0.999
 # A band holds a renewal if its odds are so many times the median of so many around it.
 _PEAK = 4
 _NEIGHBOURS = 7
@@ -47,7 +47,7 @@ _ONLY_LEAVERS = 0.8
 _LONGER = 1.5
 
 
-class Clock(BaseModel, frozen=True):
+class TenureClock(BaseModel, frozen=True):
     """A plain column of tenure, and how far the training rows show its effect."""
 
     column: str
@@ -62,7 +62,7 @@ class Window(BaseModel, frozen=True):
     so many `days`.
     """
 
-    clock: Clock | None = None
+    clock: TenureClock | None = None
     ever_left_by: str | None = None
     close_column: str | None = None
     days: float = 0.0
@@ -119,14 +119,17 @@ def study_window(history: History, spec: Specification) -> Window:
     return window
 
 
-def _clock(history: History, lengths: dict[str, Floats]) -> Clock | None:
+def _clock(history: History, lengths: dict[str, Floats]) -> TenureClock | None:
     if (column := next(filter(is_tenure, lengths), None)) is None:
         return None
-    longest, named = float(np.nanquantile(lengths[column], _NO_SLIP)), time_unit(column)
+    longest, named = (
+        float(np.nanquantile(lengths[column], _QUANTILE_BELOW_TYPOS)),
+        time_unit(column),
+    )
     unit = named or next(unit for unit, most in _UNIT_BY_LONGEST.items() if longest < most)
     why = f"Its name says so. It counts {unit}s{'' if named else ', to judge by its size'}."
     history.propose("tenure", column, why, certain=bool(named), field="tenure_column")
-    return Clock(column=column, unit=unit, longest=longest)
+    return TenureClock(column=column, unit=unit, longest=longest)
 
 
 def _ever_left(tenures: Floats, left: Mask, counts: Floats) -> bool:
@@ -136,7 +139,7 @@ def _ever_left(tenures: Floats, left: Mask, counts: Floats) -> bool:
     """
     if len(distinct := np.unique(tenures[tenures > 0])) < _FEWEST_BANDS:
         return False
-    end = np.nanquantile(tenures, _NO_SLIP) + np.diff(distinct).min()
+    end = np.nanquantile(tenures, _QUANTILE_BELOW_TYPOS) + np.diff(distinct).min()
     within = (tenures > 0) & (tenures < end)
     shares, counts = tenures[within] / end, counts[within]
     bands = (shares * _BANDS).astype(int)
@@ -168,7 +171,7 @@ class RiskByWindow:
     model: Scorecard
     period: Period
     window: float
-    clock: Clock | None
+    clock: TenureClock | None
 
     def read(self, customers: Table) -> Frame:
         return read_leads(self.model, customers).frame

@@ -29,9 +29,9 @@ from app.engine.features.combining.times import ALL_TIME, DAY, as_text
 from app.engine.features.combining.young_logs import still_filling
 from app.engine.stats.arrays import Integers
 from app.engine.tables.limits import ReadLimits
+from app.engine.tables.note_phrases import counted
 from app.engine.tables.origin import Origin, OutcomeOrigin, StageOrigin
 from app.engine.tables.table import Table
-from app.engine.tables.wording import counted
 from app.errors import (
     Note,
     Problem,

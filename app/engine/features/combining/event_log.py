@@ -18,9 +18,9 @@ from app.engine.stats.arrays import Floats, Integers, Mask
 from app.engine.stats.threads import in_parallel
 from app.engine.tables.currencies import require_one_currency
 from app.engine.tables.filters import check_values
+from app.engine.tables.note_phrases import counted
 from app.engine.tables.selection import RowSelection
 from app.engine.tables.table import Levels, Parsed, Table
-from app.engine.tables.wording import counted
 from app.errors import Note, Problem
 
 # One integer orders the events: the lead's code, and below it so many bits for the second.

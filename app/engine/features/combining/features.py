@@ -8,7 +8,7 @@ from app.engine.features.combining.columns import Columns, compact
 from app.engine.features.combining.dates import settle_dates
 from app.engine.features.combining.event_features import event_features
 from app.engine.features.combining.event_log import EventLog
-from app.engine.features.combining.history.reading import Histories
+from app.engine.features.combining.history.reading import ColumnHistories
 from app.engine.features.combining.leads import Snapshots
 from app.engine.features.combining.recipe import CombinationRecipe
 from app.engine.features.combining.times import DAY
@@ -18,7 +18,7 @@ AS_OF = "as_of"
 _AGE = "days since the first change"
 
 
-def add_own_columns(columns: Columns, histories: Histories, rows: Snapshots) -> None:
+def add_own_columns(columns: Columns, histories: ColumnHistories, rows: Snapshots) -> None:
     """Those with a history hold the value at the cut-off, and bring numbers of their own."""
     export, rewound = histories.leads.table, {each.name: each for each in histories.columns}
     for name in dict.fromkeys([*(column.name for column in export.columns), *rewound]):
@@ -40,7 +40,7 @@ def add_own_columns(columns: Columns, histories: Histories, rows: Snapshots) -> 
 def add_ages(
     columns: Columns,
     recipe: CombinationRecipe,
-    histories: Histories,
+    histories: ColumnHistories,
     rows: Snapshots,
     own: Collection[str],
 ) -> str | None:

@@ -15,9 +15,9 @@ from app.engine.roles.names import is_id, is_own_output
 from app.engine.stats.arrays import Integers
 from app.engine.tables.casting import category_keys
 from app.engine.tables.ids import require_unrounded
+from app.engine.tables.note_phrases import counted, quoted
 from app.engine.tables.table import Table
 from app.engine.tables.values import name_key
-from app.engine.tables.wording import counted, quoted
 from app.errors import Note, Problem
 
 _NAMED_KEYS = 5

@@ -14,9 +14,9 @@ from app.engine.features.combining.options import Events
 from app.engine.features.combining.times import read_days
 from app.engine.stats.arrays import Floats, Integers, Mask
 from app.engine.tables.filters import matching_rows
+from app.engine.tables.note_phrases import counted, quoted
 from app.engine.tables.reading import read_frame
 from app.engine.tables.table import Table
-from app.engine.tables.wording import counted, quoted
 from app.errors import Note, Problem, note
 
 

@@ -16,7 +16,7 @@ from app.engine.features.combining.columns import Columns
 from app.engine.features.combining.conditions import Conditions
 from app.engine.features.combining.event_log import EventLog, read_log, seconds_at
 from app.engine.features.combining.features import add_ages, add_events, add_own_columns
-from app.engine.features.combining.history.reading import Histories, read_histories
+from app.engine.features.combining.history.reading import ColumnHistories, read_histories
 from app.engine.features.combining.leads import Leads, Snapshots, read_leads
 from app.engine.features.combining.options import Dated
 from app.engine.features.combining.recipe import CombinationRecipe, for_scoring
@@ -118,7 +118,7 @@ class _Reader:
         keys = read_leads(table, id_column).keys
         self._leads = Leads(table, id_column, keys, starts, contact, conversions)
 
-    def histories(self, changes: Files) -> Histories:
+    def histories(self, changes: Files) -> ColumnHistories:
         tables = {}
         for place, (file, rows) in enumerate(zip(self._recipe.history, changes, strict=True)):
             full = [each.field for each in file.columns or () if not file.new_column]
@@ -206,7 +206,7 @@ def _types_tested(conditions: Iterable[Condition]) -> dict[str, ColumnType]:
     return types
 
 
-def _day_after_news(histories: Histories, logs: Sequence[EventLog]) -> date:
+def _day_after_news(histories: ColumnHistories, logs: Sequence[EventLog]) -> date:
     """Today, as for a sync. If the lead has done something today, tomorrow, so that it counts."""
     moments = [*(log.moments for log in logs), *(each.moments for each in histories.columns)]
     days = [seconds_at(each) / DAY for each in moments]
@@ -215,7 +215,10 @@ def _day_after_news(histories: Histories, logs: Sequence[EventLog]) -> date:
 
 
 def _why_left_out(
-    recipe: CombinationRecipe, histories: Histories, logs: Sequence[EventLog], columns: Columns
+    recipe: CombinationRecipe,
+    histories: ColumnHistories,
+    logs: Sequence[EventLog],
+    columns: Columns,
 ) -> list[Note]:
     where = [each for each in recipe.where if columns.has(each.column)]
     conditions = Conditions(where, histories.leads, histories.columns)

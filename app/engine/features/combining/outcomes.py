@@ -24,10 +24,10 @@ from app.engine.features.combining.spans import Span, recorded_span
 from app.engine.features.combining.times import ALL_TIME, DAY, happened_at, read_days
 from app.engine.stats.arrays import Floats, Integers, Mask, sums_by
 from app.engine.tables.filters import check_values
+from app.engine.tables.note_phrases import counted
 from app.engine.tables.origin import OutcomeOrigin
 from app.engine.tables.selection import RowSelection
 from app.engine.tables.table import Table
-from app.engine.tables.wording import counted
 from app.errors import Note, note
 
 # An outcome repeats if this share of those who had it did so on several days. In a file of its

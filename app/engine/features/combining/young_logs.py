@@ -28,8 +28,8 @@ def still_filling(schedule: Schedule, rows: Snapshots, names: Sequence[Sequence[
     ages = np.full(len(days), np.inf) if starts is None else days - starts[rows.places[learnt]]
 
     @cache
-    def is_short(since: float, reach: float) -> bool:
-        wanted = np.fmin(ages, reach)
+    def is_short(since: float, window_days: float) -> bool:
+        wanted = np.fmin(ages, window_days)
         then, now = (np.minimum(wanted, x - since).sum() for x in (days, schedule.exports_end + 1))
         return bool(then < _FILLED * now)
 

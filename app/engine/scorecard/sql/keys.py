@@ -19,7 +19,7 @@ _DIGITS = "0123456789"
 _MOST_NESTED = 12
 
 
-class Keys:
+class SqlCategoryKeys:
     def __init__(self, sql: Expressions, steps: Steps) -> None:
         self._sql, self._steps = sql, steps
 

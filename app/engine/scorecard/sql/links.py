@@ -26,7 +26,7 @@ _FARTHEST_DEVIATE = math.sqrt(2 * _LARGEST_EXPONENT)
 _ROOT_TWO_PI = math.sqrt(2 * math.pi)
 
 
-class Links:
+class SqlLinks:
     """Each `score` is used several times, and so should be a reference to a step."""
 
     def __init__(self, sql: Expressions, steps: Steps) -> None:

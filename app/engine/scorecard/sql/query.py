@@ -5,15 +5,15 @@ from collections.abc import Mapping
 
 from sqlglot import exp
 
+from app.engine.scorecard.messages import listed
 from app.engine.scorecard.scorecard import INVERSE_MILLS, MAIN, Scorecard
+from app.engine.scorecard.sql.cells import NO_WORDS, YES_WORDS, SqlCells
 from app.engine.scorecard.sql.equations import EquationSql
 from app.engine.scorecard.sql.expressions import Dialect, Expressions, Sql
-from app.engine.scorecard.sql.links import Links
-from app.engine.scorecard.sql.reading import NO_WORDS, YES_WORDS, Reading
+from app.engine.scorecard.sql.links import SqlLinks
 from app.engine.scorecard.sql.steps import Steps
-from app.engine.scorecard.wording import listed
+from app.engine.tables.note_phrases import quoted
 from app.engine.tables.values import name_key
-from app.engine.tables.wording import quoted
 from app.errors import Problem
 
 # A catalogue, a schema and a table.
@@ -87,7 +87,7 @@ def _invalid_columns(finding: str) -> Problem:
 class _Outputs:
     def __init__(self, model: Scorecard, sql: Expressions, steps: Steps) -> None:
         self._model, self._sql, self._steps = model, sql, steps
-        self._reading, self._links = Reading(model, sql, steps), Links(sql, steps)
+        self._reading, self._links = SqlCells(model, sql, steps), SqlLinks(sql, steps)
 
     def by_name(self) -> dict[str, Sql]:
         """Under the names that a score has. A row that cannot be read gets NULL in each."""

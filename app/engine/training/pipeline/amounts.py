@@ -20,7 +20,7 @@ _SELDOM_WON_AT_ZERO = 0.5
 _BEYOND_CHANCE = 3.0
 
 
-class Amounts(NamedTuple):
+class PanelAmounts(NamedTuple):
     """For each row of a panel: the amount as it stood, and the last that the deal had."""
 
     stated: Floats
@@ -64,7 +64,7 @@ def priced(stated: Floats, past: WonAmounts) -> Priced:
 
 
 def learn_amounts(
-    panel: Panel, known: Known, amounts: Amounts, chances_so_far: Floats
+    panel: Panel, known: Known, amounts: PanelAmounts, chances_so_far: Floats
 ) -> WonAmounts | None:
     """`chances_so_far` are the known rows' chances of having been won by the known day.
 

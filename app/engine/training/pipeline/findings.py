@@ -10,7 +10,7 @@ from scipy import special
 from app.engine.stats.arrays import Floats, Mask
 from app.engine.stats.measures import Interval
 from app.engine.training.pipeline.curves import States, WinCurves
-from app.engine.training.pipeline.panel import Clock
+from app.engine.training.pipeline.panel import StageClock
 
 # No market stands still, and no rewind could show a miss as small as this share.
 _LEAST_DRIFT = 0.04
@@ -124,7 +124,7 @@ class Pipeline(BaseModel, frozen=True):
     For each stage, nearly all winners had moved on within `stale_after` days.
     """
 
-    clock: Clock
+    clock: StageClock
     today: date
     days: float
     winners: int

@@ -13,11 +13,11 @@ from app.engine.features.terms import Factor
 from app.engine.scorecard.scorecard import Scorecard
 from app.engine.scorecard.table_scores import read_leads
 from app.engine.stats.arrays import Floats, Integers
-from app.engine.stats.fitting import fit_penalised
 from app.engine.stats.likelihood import Baseline, Regression
 from app.engine.stats.links import LINKS
+from app.engine.stats.maximum_likelihood import fit_penalised
 from app.engine.tables.table import Table
-from app.engine.training.pipeline.amounts import Amounts, amount_columns, last_rows
+from app.engine.training.pipeline.amounts import PanelAmounts, amount_columns, last_rows
 from app.engine.training.pipeline.curve_fit import fit_curves
 from app.engine.training.pipeline.curves import States, WinCurves, log_odds_of
 from app.engine.training.pipeline.findings import Market, Pipeline, Rewind, miss_of
@@ -49,7 +49,7 @@ def learn_pipeline(
         with suppress(Problem):  # Numbers that read in two ways are no amounts.
             read = [leads.numbers(x, ".").values for x in (name, final_columns.get(name, name))]
             stated, final = (np.where(each < 0, np.nan, each)[places] for each in read)
-            amounts[name] = Amounts(stated, final[last])
+            amounts[name] = PanelAmounts(stated, final[last])
 
     @cache
     def scores_on(day: float) -> Floats:

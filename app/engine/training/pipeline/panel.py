@@ -21,7 +21,7 @@ _REWINDS = 3
 _MOVED_ON = 0.98
 
 
-class Clock(BaseModel, frozen=True):
+class StageClock(BaseModel, frozen=True):
     """The columns that say where a deal stands, and since when.
 
     A plain export has one stage, which starts on the day in `arrival_column`. Snapshots have a
@@ -100,7 +100,7 @@ class Panel:
     a `Pipeline`.
     """
 
-    clock: Clock
+    clock: StageClock
     sources: Integers
     deals: Integers
     days: Floats

@@ -10,7 +10,7 @@ from app.engine.features.calendar import calendar_day
 from app.engine.stats import measures
 from app.engine.stats.arrays import Floats
 from app.engine.stats.held_out import HeldOut
-from app.engine.training.pipeline.amounts import Amounts, Priced, learn_amounts, priced
+from app.engine.training.pipeline.amounts import PanelAmounts, Priced, learn_amounts, priced
 from app.engine.training.pipeline.curve_fit import fit_curves
 from app.engine.training.pipeline.curves import States, WinCurves
 from app.engine.training.pipeline.findings import Check, Rewind, WonAmounts
@@ -22,7 +22,7 @@ FEWEST_WINNERS = 20
 _WEEK, _MOST_STEPS = 7, 8
 
 
-class Learnt(NamedTuple):
+class LearntPipeline(NamedTuple):
     curves: WinCurves
     amounts: dict[str, WonAmounts]
     stage_win_rates: Floats
@@ -33,10 +33,10 @@ class Record:
     """`scores_on` gives every row's log-odds by a model that knows no later outcome."""
 
     panel: Panel
-    amounts: Mapping[str, Amounts]
+    amounts: Mapping[str, PanelAmounts]
     scores_on: Callable[[float], Floats]
 
-    def learn(self, known: Known, half_life: float) -> Learnt:
+    def learn(self, known: Known, half_life: float) -> LearntPipeline:
         panel, scores = self.panel, self.scores_on(known.day)
         curves = fit_curves(panel, known, scores, half_life=half_life)
         past = States(panel.stages, panel.stays, scores).take(known.rows)
@@ -46,7 +46,7 @@ class Record:
             for name, each in self.amounts.items()
             if (learnt := learn_amounts(panel, known, each, so_far))
         }
-        return Learnt(curves, found, panel.stage_win_rates(known))
+        return LearntPipeline(curves, found, panel.stage_win_rates(known))
 
     def rewinds(self, half_life: float) -> list[Rewind]:
         panel = self.panel

@@ -9,12 +9,12 @@ from app.engine.features.encodings import RARE_BELOW_ROWS
 from app.engine.features.frame import Frame
 from app.engine.features.terms import columns_of
 from app.engine.roles.names import is_account, is_id, is_lead, is_own_output
-from app.engine.scorecard.wording import listed
+from app.engine.scorecard.messages import listed
 from app.engine.stats.arrays import Floats, Integers
 from app.engine.stats.clusters import design_effects, intraclass_correlation
 from app.engine.tables.selection import read_ids
 from app.engine.tables.table import Column, Table
-from app.engine.training.columns import Choice, Reason
+from app.engine.training.columns import ChosenColumns, Reason
 from app.engine.training.history import History
 from app.engine.training.outcome_type import OutcomeType
 from app.engine.training.sample import Sample
@@ -36,7 +36,7 @@ _PLACEHOLDER_SHARE = 0.3
 _DETERMINED = 0.9
 # So many pairs of rows show that, and so many ids show whether new leads have known ones.
 _COMPARED_ROWS = 5000
-# A lead's rows have one outcome, apart from slips.
+# A lead's rows have one outcome, apart from typos.
 _ONE_OUTCOME = 0.95
 # Groups that nothing names must show in the outcomes beyond chance, and this much if they were
 # pieced together from several columns.
@@ -67,7 +67,7 @@ class Groups:
 
 
 def find_group_column(
-    history: History, spec: Specification, choice: Choice, new_leads: Table | None
+    history: History, spec: Specification, choice: ChosenColumns, new_leads: Table | None
 ) -> Groups | None:
     if spec.group_column is None:
         candidates = _candidates(history, spec, choice, new_leads) + _snapshots(history)
@@ -87,7 +87,7 @@ def find_group_column(
     return found
 
 
-def set_group_column_aside(groups: Groups, spec: Specification, choice: Choice) -> None:
+def set_group_column_aside(groups: Groups, spec: Specification, choice: ChosenColumns) -> None:
     """A group's name says nothing about a new one, so it is a feature only if the user asks."""
     column = groups.column or ""
     if groups.one_lead:
@@ -162,7 +162,7 @@ def with_accounts(
     return replace(sample, groups=groups.first_rows, copies=copies, clustered=True)
 
 
-def _attributes(choice: Choice, history: History) -> list[str]:
+def _attributes(choice: ChosenColumns, history: History) -> list[str]:
     """A log's counts agree with each other by their nature, as the words of a title do."""
     measured = history.table.origin.measured if history.table.origin else []
     names = columns_of(choice.terms)
@@ -183,7 +183,7 @@ def determines(keys: Integers, values: Floats | Integers) -> bool:
 
 
 def _candidates(
-    history: History, spec: Specification, choice: Choice, new_leads: Table | None
+    history: History, spec: Specification, choice: ChosenColumns, new_leads: Table | None
 ) -> list[Groups]:
     table, found = history.table, []
     features = Frame(int(history.used.sum()), choice.values).only(columns_of(choice.terms))
@@ -266,7 +266,7 @@ def _brings_new_values(table: Table, new_leads: Table | None, name: str) -> bool
     return len(waiting) > 0 and known.sum() < len(waiting) / 2
 
 
-def _by_column(history: History, name: str, choice: Choice, *, certain: bool) -> Groups:
+def _by_column(history: History, name: str, choice: ChosenColumns, *, certain: bool) -> Groups:
     ids = read_ids(history.table, name, refuse_rounded=False).filter(history.used)
     if not is_id(name):
         ids = ids.str.to_lowercase()

@@ -8,14 +8,14 @@ import numpy as np
 from app.engine.features.calendar import day_number
 from app.engine.features.frame import Values, read_column
 from app.engine.roles.outcomes import names_a_score_of
+from app.engine.scorecard.messages import listed
 from app.engine.scorecard.spread import learn_spread
-from app.engine.scorecard.wording import listed
 from app.engine.stats import measures
 from app.engine.stats.arrays import Floats, Mask
 from app.engine.stats.held_out import HeldOut
 from app.engine.tables.casting import category_keys
 from app.engine.tables.table import Levels, Table
-from app.engine.training.columns import Choice
+from app.engine.training.columns import ChosenColumns
 from app.engine.training.findings import Reconciliation
 from app.engine.training.history import History
 from app.engine.training.leakage import dead_ends
@@ -47,7 +47,7 @@ class WaitingLeads:
     """The columns of the new leads, or else of the file's open ones, beside those of the past."""
 
     def __init__(
-        self, sample: Sample, history: History, choice: Choice, new_leads: Table | None
+        self, sample: Sample, history: History, choice: ChosenColumns, new_leads: Table | None
     ) -> None:
         self._past, self._history, self._choice = sample.at_most(_COMPARED_ROWS), history, choice
         self._absent: list[str] = []

@@ -11,8 +11,8 @@ from scipy import special
 from app.engine.features.calendar import day_number
 from app.engine.stats.arrays import Floats, sums_by
 from app.engine.stats.links import LINKS
-from app.engine.stats.trend import Levels, Trend, find_trend, rewind
-from app.engine.tables.wording import counted
+from app.engine.stats.trend import DailyLevels, Trend, find_trend, rewind
+from app.engine.tables.note_phrases import counted
 from app.engine.training.findings import Reconciliation
 from app.engine.training.history import History
 from app.engine.training.pipeline.findings import Market
@@ -112,13 +112,13 @@ class _Calendar:
     def by_day(self, values: Floats) -> Floats:
         return sums_by(self._places, values[self._dated])
 
-    def levels(self, sample: Sample, chances: Floats, above_today: Floats) -> Levels:
+    def levels(self, sample: Sample, chances: Floats, above_today: Floats) -> DailyLevels:
         """Each day's log-odds, net of the columns, by one Newton step from those assumed so far."""
         counts = sample.informative_counts
         variances = counts * chances * (1 - chances)
         information = np.maximum(self.by_day(variances), 1e-9)
         steps = self.by_day(variances * above_today + counts * (sample.outcomes - chances))
-        return Levels(self.days, steps / information, information, self.periods)
+        return DailyLevels(self.days, steps / information, information, self.periods)
 
     def market(self, trend: Trend) -> Market:
         """A score is for the leads to come. One that is still open came in to another market."""
@@ -241,7 +241,7 @@ def _reconcile_cohorts(
 
 
 def _reconcile_rewind(
-    history: History, calendar: _Calendar, sample: Sample, levels: Levels, trend: Trend
+    history: History, calendar: _Calendar, sample: Sample, levels: DailyLevels, trend: Trend
 ) -> None:
     found, study = rewind(levels, trend), history.study
     own = trend.error_of_mean(calendar.coming) if trend.moves or trend.has_season else 0.0

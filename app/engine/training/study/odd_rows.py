@@ -4,7 +4,7 @@ import numpy as np
 
 from app.engine.features.calendar import calendar_day
 from app.engine.roles.coding import AnswerColumn
-from app.engine.roles.work import names_an_effort, says_unworked
+from app.engine.roles.effort import names_an_effort, says_unworked
 from app.engine.stats.arrays import Floats, Mask
 from app.engine.tables.filters import Condition, matching_rows
 from app.engine.tables.table import Column, Table

@@ -11,7 +11,7 @@ from app.engine.training.findings import SalesCycle
 from app.engine.training.history import History
 from app.engine.training.pipeline.curve_fit import fit_curves
 from app.engine.training.pipeline.curves import States
-from app.engine.training.pipeline.panel import Clock, Panel, plan_rewinds, sampling_weights
+from app.engine.training.pipeline.panel import Panel, StageClock, plan_rewinds, sampling_weights
 from app.engine.training.pipeline.rewinds import FEWEST_WINNERS
 from app.engine.training.specification import Specification
 from app.engine.training.study.cohorts import DATED, LONGEST_DAYS, Cohorts
@@ -124,7 +124,7 @@ def export_panel(cohorts: Cohorts, cycle: SalesCycle, *, only_closed: bool) -> P
     was_open &= (days >= first) & (days <= today)
     own, days = np.nonzero(was_open)[0], days[was_open]
     panel = Panel(
-        clock=Clock(arrival_column=history.study.date_column),
+        clock=StageClock(arrival_column=history.study.date_column),
         sources=sources[own],
         deals=own,
         days=days,
@@ -141,20 +141,20 @@ def export_panel(cohorts: Cohorts, cycle: SalesCycle, *, only_closed: bool) -> P
     return panel if panel.winners(today) >= FEWEST_WINNERS else None
 
 
-def _clock(history: History, spec: Specification, rows: Mask, deals: Integers) -> Clock:
+def _clock(history: History, spec: Specification, rows: Mask, deals: Integers) -> StageClock:
     origin = history.table.origin
     assert origin is not None
     stage = origin.stage if origin.stage and origin.stage.column not in spec.exclude else None
     stays = [*filter(None, [stage and stage.days_column, origin.age_column])]
     if stage is None:
-        return Clock(cut_off_column=origin.as_of_column, stay_columns=stays)
+        return StageClock(cut_off_column=origin.as_of_column, stay_columns=stays)
     levels = history.table.levels(stage.column)
     keys = ["", *levels.keys]
     pairs = np.unique(deals[rows] * len(keys) + levels.codes[rows] + 1)
     sizes = np.bincount(pairs % len(keys), minlength=len(keys))
     order = np.argsort(-sizes, kind="stable")
     common = order[sizes[order] >= PRIVATE_BELOW_LEADS][:_MOST_STAGES]
-    return Clock(
+    return StageClock(
         cut_off_column=origin.as_of_column,
         stay_columns=stays,
         stage_column=stage.column,

@@ -8,12 +8,12 @@ from app.engine.features.recipe import Recipe, learn_recipe
 from app.engine.features.squares import Squares
 from app.engine.scorecard.scorecard import Equation
 from app.engine.stats.arrays import Floats
-from app.engine.stats.fitting import fit_penalised
 from app.engine.stats.likelihood import Regression
 from app.engine.stats.links import Link
-from app.engine.training.columns import Choice
+from app.engine.stats.maximum_likelihood import fit_penalised
+from app.engine.training.columns import ChosenColumns
 from app.engine.training.sample import Sample
-from app.engine.training.tuning.steps import Tuning
+from app.engine.training.tuning.tuning import Tuning
 
 # Its scores only have to be roughly right.
 _ROWS = 50_000
@@ -26,7 +26,7 @@ _WIDEST = 500
 
 @dataclass(frozen=True)
 class Pilot:
-    choice: Choice
+    choice: ChosenColumns
     max_terms: int
 
     def scores(self, sample: Sample, link: Link) -> Floats:

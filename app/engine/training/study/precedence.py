@@ -3,14 +3,14 @@
 from app.engine.features.frame import Frame
 from app.engine.features.terms import Term, columns_of
 from app.engine.tables.table import Levels
-from app.engine.training.columns import Choice
+from app.engine.training.columns import ChosenColumns
 from app.engine.training.study.accounts import determines
 
 # A category with so many levels names things, such as accounts, that coarser ones describe.
 _MANY_LEVELS = 30
 
 
-def order_terms(choice: Choice, frame: Frame, keep: list[str], account: str | None) -> None:
+def order_terms(choice: ChosenColumns, frame: Frame, keep: list[str], account: str | None) -> None:
     """Columns in `keep` come first, and a name comes after its attributes."""
     names = columns_of(choice.terms)
     levels = {name: len(x.keys) for name in names if isinstance(x := frame.columns[name], Levels)}

@@ -21,7 +21,7 @@ _ANCHORS = 4
 # and that is this many standard errors.
 _LEAST_LIFT = 1.15
 _BEYOND_CHANCE = 4.0
-# An attribute of the account differs among its rows only by slips, and by accounts that look alike.
+# An attribute of the account differs among its rows only by typos, and by accounts that look alike.
 _NEARLY_ALWAYS = 0.85
 # Rows must share the key so many times as often as chance would have it. Past the second figure,
 # nearly all who share it do belong together.

@@ -7,14 +7,14 @@ import numpy as np
 
 from app.engine.features.recipe import Recipe, Scaling
 from app.engine.stats.arrays import Floats, Integers
-from app.engine.stats.fitting import Estimate, Fit, fit_penalised
 from app.engine.stats.likelihood import Regression
 from app.engine.stats.links import Identity, Link
 from app.engine.stats.matrices import invert
+from app.engine.stats.maximum_likelihood import Estimate, Fit, fit_penalised
 from app.engine.stats.shrinkage import penalty_of
 from app.engine.training.sample import Sample
 from app.engine.training.tuning.priors import priors_of
-from app.engine.training.tuning.search import Candidate, informative_weights
+from app.engine.training.tuning.search import CandidateFit, informative_weights
 
 _TOLERANCE = 0.01
 # Intervals rest on a prior standard deviation of two units of score: wider than any real effect.
@@ -32,7 +32,7 @@ class Tuned(NamedTuple):
     penalty: Floats
 
 
-def final_fit(sample: Sample, best: Candidate, link: Link, *, intervals: bool) -> Tuned:
+def final_fit(sample: Sample, best: CandidateFit, link: Link, *, intervals: bool) -> Tuned:
     recipe, priors = best.recipe, priors_of(best.recipe, best.variances)
     design, scaling = recipe.design(recipe.encode(sample.frame), sample.frame.rows, scaled=True)
     weights = informative_weights(sample) / best.dispersion

@@ -12,12 +12,12 @@ from app.engine.features.terms import Term
 from app.engine.stats.arrays import Floats
 from app.engine.stats.cell_tests import Residuals
 from app.engine.stats.design import Design
-from app.engine.stats.fitting import fit_likelihood, fit_penalised
 from app.engine.stats.likelihood import Regression
 from app.engine.stats.links import Identity, Link, RowTerms
 from app.engine.stats.matrices import independent_columns, invert
+from app.engine.stats.maximum_likelihood import fit_likelihood, fit_penalised
 from app.engine.stats.newton import Maximum
-from app.engine.stats.relevance import Group, Kind, learn_relevance
+from app.engine.stats.relevance import Kind, PriorGroup, learn_relevance
 from app.engine.stats.shrinkage import leave_one_out, penalty_of
 from app.engine.training.sample import Sample
 from app.engine.training.tuning.priors import prior_root, priors_of
@@ -37,7 +37,7 @@ _EXACT = 1e-7
 
 
 class Entrant(NamedTuple):
-    """A term's place in a contest, as `Group` describes it."""
+    """A term's place in a contest, as `PriorGroup` describes it."""
 
     kind: Kind
     price: float
@@ -45,7 +45,7 @@ class Entrant(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Candidate:
+class CandidateFit:
     """A fit of the sample, in which each row counts `1 / dispersion` times.
 
     `information` is what the rows alone say of each coefficient.
@@ -92,14 +92,14 @@ class Search:
         events *= sample.informative_counts.sum() / sample.counts.sum()
         self.proposals = Proposals(recipe, self._encoded, events)
 
-    def without_terms(self) -> Candidate:
+    def without_terms(self) -> CandidateFit:
         recipe, design = self._design([])
         regression = self._regression(design, self._copies)
         start = regression.null_coefficients()
         top = fit_penalised(regression, np.zeros((1, 1)), start, tolerance=_ROUGH_TOLERANCE)
-        return Candidate(recipe, {}, {}, np.zeros(1), regression, top, self._copies)
+        return CandidateFit(recipe, {}, {}, np.zeros(1), regression, top, self._copies)
 
-    def residuals(self, fit: Candidate) -> Residuals:
+    def residuals(self, fit: CandidateFit) -> Residuals:
         weights = self._weights / self._dispersion(fit)
         return Residuals(weights * fit.rows.slope, weights * fit.rows.curvature)
 
@@ -119,13 +119,15 @@ class Search:
         return [term for term, span in recipe.spans.items() if not free[span].any()]
 
     def compete(
-        self, earlier: Candidate, entrants: Mapping[Term, Entrant], settled: Mapping[Term, float]
-    ) -> Candidate:
+        self, earlier: CandidateFit, entrants: Mapping[Term, Entrant], settled: Mapping[Term, float]
+    ) -> CandidateFit:
         """The fit with the entrants that are worth their price, and the `settled` variances."""
         pool, design = self._design([*settled, *entrants])
         dispersion = self._dispersion(earlier)
         information, pull = self._approximation(design, earlier, dispersion)
-        groups = [Group(pool.spans[t], prior_root(pool, t), *each) for t, each in entrants.items()]
+        groups = [
+            PriorGroup(pool.spans[t], prior_root(pool, t), *each) for t, each in entrants.items()
+        ]
         penalty = penalty_of(priors_of(pool, settled), pool.width)
         found = learn_relevance(information + penalty, pull, groups)
         learnt = zip(entrants, found.variances.tolist(), strict=True)
@@ -146,11 +148,11 @@ class Search:
             inverse_guess=invert(information + penalty)[0],
             rough=True,
         )
-        return Candidate(
+        return CandidateFit(
             recipe, variances, gains, information.diagonal(), regression, top, dispersion
         )
 
-    def holds_up(self, candidate: Candidate, over: Candidate) -> bool:
+    def holds_up(self, candidate: CandidateFit, over: CandidateFit) -> bool:
         """Whether rows that were left out are predicted better, beyond chance.
 
         That needs no test where no row can say much. But a few large amounts, or a few leads with
@@ -176,7 +178,7 @@ class Search:
         return float(weights @ differences) - learnt > max(error, _LEAST_GAIN)
 
     def _approximation(
-        self, design: Design, around: Candidate, dispersion: float
+        self, design: Design, around: CandidateFit, dispersion: float
     ) -> tuple[Floats, Floats]:
         """The information and the pull of the likelihood's quadratic at these scores."""
         weights = self._weights / dispersion
@@ -186,7 +188,7 @@ class Search:
         information = design.gram(curvature) if self._linear else design.rough_gram(curvature)
         return information, design.transposed_times(pull)
 
-    def _dispersion(self, fit: Candidate) -> float:
+    def _dispersion(self, fit: CandidateFit) -> float:
         if not self._linear:
             return self._copies
         spare = self._weights.sum() / self._copies - 1 - sum(fit.degrees_of_freedom.values())

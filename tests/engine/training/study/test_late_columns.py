@@ -5,7 +5,7 @@ import pytest
 from app.api.reports.svg import draw as draw_chart
 from app.engine.explaining.reconciliations import reconciliation_chart
 from app.engine.families.registry import ModelOptions, train
-from app.engine.training.training import Work
+from app.engine.training.training import TrainingContext
 from app.errors import Problem
 from tests.support.markets import (
     CHANNELS,
@@ -23,7 +23,7 @@ from tests.support.training import (
 
 def with_new_leads(past, new, **request):
     options = ModelOptions(target="won", fit="plain", **request)
-    return train(table_of(past), options, Work(new_leads=table_of(new)))
+    return train(table_of(past), options, TrainingContext(new_leads=table_of(new)))
 
 
 def with_touches(seed=0):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
-from app.engine.stats.trend import Levels, find_trend, rewind
+from app.engine.stats.trend import DailyLevels, find_trend, rewind
 from app.errors import Problem
 from tests.support.markets import assert_promise_kept, days_ago, enquiries, findings
 from tests.support.training import draw, fit
@@ -68,7 +68,7 @@ def test_with_the_rewinds_misses_the_range_holds_the_next_level(wander):
         random = np.random.default_rng(seed)
         truth = np.cumsum(random.normal(0, wander, 41))
         periods = np.arange(800) // 20
-        levels = Levels(
+        levels = DailyLevels(
             days, truth[periods] + random.normal(0, 0.8, 800), np.full(800, 0.8**-2), periods
         )
         trend, coming = find_trend(levels), days[-1:] + 10

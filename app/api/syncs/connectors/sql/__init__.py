@@ -2,13 +2,13 @@
 
 from importlib.util import find_spec
 
-from app.api.syncs.connectors.sql.address import Address
+from app.api.syncs.connectors.sql.address import DatabaseAddress
 from app.api.syncs.connectors.sql.base import SqlDatabase
 from app.api.syncs.connectors.sql.postgres import Postgres
 from app.errors import Problem
 
 
-def database_class(address: Address) -> type[SqlDatabase]:
+def database_class(address: DatabaseAddress) -> type[SqlDatabase]:
     if address.kind == "postgresql":
         return Postgres
     if find_spec("pymysql") is None:

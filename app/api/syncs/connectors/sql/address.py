@@ -59,7 +59,7 @@ class DatabaseAccount(RequestBody):
 
 
 @dataclass(frozen=True)
-class Address:
+class DatabaseAddress:
     kind: Kind
     host: str
     port: int
@@ -82,7 +82,7 @@ class Address:
         return text.replace(self.password, "[secret]") if self.password else text
 
 
-def allowed_address(text: str, *, hosts: Collection[str]) -> Address:
+def allowed_address(text: str, *, hosts: Collection[str]) -> DatabaseAddress:
     address = _parsed(text.strip())
     if address.place not in (host.lower() for host in hosts):
         raise _refusal(
@@ -93,7 +93,7 @@ def allowed_address(text: str, *, hosts: Collection[str]) -> Address:
     return address
 
 
-def _parsed(text: str) -> Address:
+def _parsed(text: str) -> DatabaseAddress:
     malformed = _refusal(
         "invalid_database_url",
         "Write the address as postgresql://user:password@host:port/database, or with mysql://. It "
@@ -121,7 +121,7 @@ def _parsed(text: str) -> Address:
             )
         options[name] = value
     port = _USUAL_PORTS[kind] if url.port is None else url.port
-    return Address(kind, host, port, database, user, password, options)
+    return DatabaseAddress(kind, host, port, database, user, password, options)
 
 
 def _refusal(code: str, finding: str) -> Problem:

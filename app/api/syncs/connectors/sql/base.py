@@ -11,7 +11,7 @@ import polars as pl
 import polars.selectors as cs
 import sqlalchemy as sa
 
-from app.api.syncs.connectors.sql.address import Address
+from app.api.syncs.connectors.sql.address import DatabaseAddress
 from app.engine.tables.grid import Grid
 from app.engine.tables.limits import LONGEST_ROW, ReadLimits
 from app.engine.tables.table import ROW_NUMBER
@@ -53,7 +53,7 @@ class TableName(NamedTuple):
         )
 
 
-class Described(NamedTuple):
+class ResultColumn(NamedTuple):
     """A column of a query's result, with the driver's code for its type."""
 
     name: str
@@ -75,7 +75,9 @@ class SqlDatabase(ABC):
 
     connection: sa.Connection
 
-    def __init__(self, address: Address, *, seconds: float, heartbeat: Callable[[], None]) -> None:
+    def __init__(
+        self, address: DatabaseAddress, *, seconds: float, heartbeat: Callable[[], None]
+    ) -> None:
         self.address = address
         self.seconds = seconds
         self._heartbeat = heartbeat
@@ -113,7 +115,7 @@ class SqlDatabase(ABC):
     def _explained(self, error: Any) -> Problem: ...
 
     @abstractmethod
-    def _describe(self, query: str) -> list[Described]:
+    def _describe(self, query: str) -> list[ResultColumn]:
         """Refuses all but a single SELECT, and runs nothing."""
 
     @abstractmethod

@@ -14,7 +14,7 @@ from pymysql.cursors import SSCursor
 from app.api.syncs.connectors.sql.base import (
     BLOCK_BYTES,
     CONNECT_SECONDS,
-    Described,
+    ResultColumn,
     SqlDatabase,
     TableName,
     row_too_long,
@@ -114,18 +114,18 @@ class MySql(SqlDatabase):
         for statement in (query, f"SELECT EXISTS ({query})"):
             self.run("PREPARE leadlift_check FROM %s", statement)
 
-    def _describe(self, query: str) -> list[Described]:
+    def _describe(self, query: str) -> list[ResultColumn]:
         self._require_a_select(query)
         with self._driver.cursor() as cursor:
             cursor.execute(f"SELECT * FROM ({query}) AS pulled LIMIT 0")
-            return [Described(*column[:2]) for column in cursor.description]
+            return [ResultColumn(*column[:2]) for column in cursor.description]
 
     def _stream(self, query: str) -> tuple[list[str], Iterator[pl.DataFrame]]:
         self._require_a_select(query)
         self._driver.decoders = {}  # Cells stay the text that the server sent.
         cursor = self._cursor = self._driver.cursor(SSCursor)
         cursor.execute(query)
-        columns = [Described(*column[:2]) for column in cursor.description]
+        columns = [ResultColumn(*column[:2]) for column in cursor.description]
         return [column.name for column in columns], _frames(cursor, columns)
 
     def _comment_on(self, table: TableName) -> str | None:
@@ -184,7 +184,7 @@ def _short_name(mark: str) -> str:
     return f"leadlift_new_{sha256(mark.encode()).hexdigest()[:16]}"
 
 
-def _frames(cursor: SSCursor, columns: Sequence[Described]) -> Iterator[pl.DataFrame]:
+def _frames(cursor: SSCursor, columns: Sequence[ResultColumn]) -> Iterator[pl.DataFrame]:
     while rows := _next_rows(cursor):
         yield pl.DataFrame(
             _as_text(cells, column.type_code).alias(str(position))

@@ -18,7 +18,7 @@ from psycopg.waiting import Wait
 from app.api.syncs.connectors.sql.base import (
     BLOCK_BYTES,
     CONNECT_SECONDS,
-    Described,
+    ResultColumn,
     SqlDatabase,
     TableName,
     row_too_long,
@@ -131,11 +131,11 @@ class Postgres(SqlDatabase):
             return self.not_a_select(message)
         return self.refusal(message)
 
-    def _describe(self, query: str) -> list[Described]:
+    def _describe(self, query: str) -> list[ResultColumn]:
         """Only one SELECT can be a cursor. So it is whole, and cannot end the COPY around it."""
         with self._driver.cursor("leadlift_columns") as cursor:
             cursor.execute(query.encode())
-            return [Described(each.name, each.type_code) for each in cursor.description or ()]
+            return [ResultColumn(each.name, each.type_code) for each in cursor.description or ()]
 
     def _stream(self, query: str) -> tuple[list[str], Iterator[pl.DataFrame]]:
         columns = self._describe(query)

@@ -16,9 +16,9 @@ from app.engine.roles.events import names_one_field
 from app.engine.roles.names import is_code, is_surely_id
 from app.engine.stats.arrays import Floats, Mask
 from app.engine.tables.casting import category_keys
+from app.engine.tables.note_phrases import quoted
 from app.engine.tables.table import Column, Table
 from app.engine.tables.values import name_key
-from app.engine.tables.wording import quoted
 from app.errors import Note, note, question
 
 # So many leads show whether a field is a column under another name, and it takes the fewest.
@@ -30,7 +30,7 @@ _MOST_FIELDS = 60
 _NAMED = 8
 
 
-class Field(NamedTuple):
+class ChangedField(NamedTuple):
     """The `rows` of the file that are about one field, whose values are in `new_column`."""
 
     name: str
@@ -45,12 +45,12 @@ class ChangeFile:
         self.table, self.recipe, self.owners, self.days = table, recipe, owners, days
         self._fields = table.levels(recipe.field_column) if recipe.field_column else None
 
-    def field(self, name: str) -> Field:
+    def field(self, name: str) -> ChangedField:
         rows = np.ones(self.table.rows, bool)
         if self._fields is None:
-            return Field(name, self.recipe.new_column or name, rows)
+            return ChangedField(name, self.recipe.new_column or name, rows)
         same = [name_key(label) == name_key(name) for label in self._fields.labels]
-        return Field(
+        return ChangedField(
             name, self.recipe.new_column or "", np.append(same, False)[self._fields.codes] > 0
         )
 

@@ -11,7 +11,7 @@ from app.engine.stats.arrays import Floats, Integers, Mask
 _UNSETTLED = -2
 
 
-class Changes(NamedTuple):
+class CodedChanges(NamedTuple):
     """For each change: its lead's code, its time in days, and the codes of its values."""
 
     leads: Integers
@@ -19,9 +19,9 @@ class Changes(NamedTuple):
     new: Integers
     old: Integers | None
 
-    def take(self, rows: Integers | Mask) -> "Changes":
+    def take(self, rows: Integers | Mask) -> "CodedChanges":
         old = None if self.old is None else self.old[rows]
-        return Changes(self.leads[rows], self.days[rows], self.new[rows], old)
+        return CodedChanges(self.leads[rows], self.days[rows], self.new[rows], old)
 
     @property
     def are_first(self) -> Mask:
@@ -33,7 +33,7 @@ class Changes(NamedTuple):
         return np.not_equal(np.diff(self.leads, append=-1), 0)
 
 
-def in_order(changes: Changes, exported: Integers) -> Changes:
+def in_order(changes: CodedChanges, exported: Integers) -> CodedChanges:
     """By lead and time. `exported` is each lead's value today."""
     changes = changes.take(stable_order(changes.leads))
     steps = np.diff(changes.days)[np.diff(changes.leads) == 0]
@@ -50,7 +50,7 @@ def in_order(changes: Changes, exported: Integers) -> Changes:
     return _chained(changes)
 
 
-def _ties(changes: Changes) -> Integers:
+def _ties(changes: CodedChanges) -> Integers:
     """A number that the changes of one lead at one time share."""
     ties: Integers = np.cumsum(changes.are_first | (np.diff(changes.days, prepend=np.nan) != 0)) - 1
     return ties
@@ -63,7 +63,9 @@ def _count(ties: Integers, values: Integers, among: Integers) -> Integers:
     return np.searchsorted(known, wanted, "right") - np.searchsorted(known, wanted)
 
 
-def _are_copies_by_id(changes: Changes, old: Integers, ties: Integers, exported: Integers) -> Mask:
+def _are_copies_by_id(
+    changes: CodedChanges, old: Integers, ties: Integers, exported: Integers
+) -> Mask:
     """A change of owner is logged twice, by name and by id. The export shows which kind counts."""
     is_native = np.isin(changes.new, exported[exported >= 0]) | np.isin(
         old, exported[exported >= 0]
@@ -73,7 +75,7 @@ def _are_copies_by_id(changes: Changes, old: Integers, ties: Integers, exported:
     return copies
 
 
-def _chained(changes: Changes) -> Changes:
+def _chained(changes: CodedChanges) -> CodedChanges:
     """A tie is a path. It ends on the value that it enters more often than it leaves, and starts
     on the one that it leaves more often. With no such values it ends where it began."""
     new, old, ties = changes.new, changes.old, _ties(changes)

@@ -9,7 +9,7 @@ import polars as pl
 
 from app.engine.features.calendar import calendar_day, day_number
 from app.engine.features.combining.history.fields import ChangeFile
-from app.engine.features.combining.history.order import Changes, in_order
+from app.engine.features.combining.history.order import CodedChanges, in_order
 from app.engine.features.combining.history.states import ColumnHistory, Opening, column_history
 from app.engine.features.combining.history.values import BLANK, Values, learn_spellings, read_values
 from app.engine.features.combining.leads import Leads
@@ -19,9 +19,9 @@ from app.engine.features.combining.times import read_days
 from app.engine.stats.arrays import Floats, Integers, Mask
 from app.engine.stats.threads import heartbeat
 from app.engine.tables.filters import check_values
+from app.engine.tables.note_phrases import counted, quoted
 from app.engine.tables.selection import RowSelection
 from app.engine.tables.table import Column, Table
-from app.engine.tables.wording import counted, quoted
 from app.errors import Note, Problem, note
 
 # A column that has a value for this share of the leads has one from the day they come in.
@@ -35,7 +35,7 @@ _MANY_DIFFER = 0.05
 _NAMED = 3
 
 
-class Histories(NamedTuple):
+class ColumnHistories(NamedTuple):
     """`leads` have their starts from the first changes, if the export has none."""
 
     columns: list[ColumnHistory]
@@ -45,7 +45,7 @@ class Histories(NamedTuple):
 
 def read_histories(
     recipe: CombinationRecipe, tables: Mapping[str, Table], leads: Leads, *, whole: bool = True
-) -> Histories:
+) -> ColumnHistories:
     """Completes `recipe.history`. Unless the files are `whole`, nothing is learnt from them."""
     notes, columns = list[Note](), dict[str, _Column]()
     for place, each in enumerate(recipe.history):
@@ -74,7 +74,7 @@ def read_histories(
         leads = replace(leads, starts=np.append(starts, np.nan)[leads.keys.codes])
     notes += [made for each in columns.values() if whole for made in each.notes()]
     built = [each.history(starts, for_today=recipe.is_for_today) for each in columns.values()]
-    return Histories(built, leads, notes)
+    return ColumnHistories(built, leads, notes)
 
 
 def _read_file(
@@ -112,10 +112,10 @@ def _read_column(file: ChangeFile, rewound: Rewound, leads: Leads, *, whole: boo
     column = own.model_copy(update={"name": name}) if own else Column(name=name)
     exported = Table.of_cells([today], [column], export.read_as)
 
-    def read() -> tuple[Values, Changes]:
+    def read() -> tuple[Values, CodedChanges]:
         values = read_values(rewound, exported, logged)
         new, old = values.logged[: len(rows)], values.logged[len(rows) :]
-        changes = Changes(codes, file.days[rows], new, old if sides[1:] else None)
+        changes = CodedChanges(codes, file.days[rows], new, old if sides[1:] else None)
         return values, in_order(changes, values.exported)
 
     values, changes = read()
@@ -144,7 +144,7 @@ class _Column:
     recipe: Rewound
     export: Column | None
     values: Values
-    changes: Changes
+    changes: CodedChanges
     span: Span
 
     def __post_init__(self) -> None:
@@ -243,7 +243,7 @@ class _Column:
         old = self._first.old
         return np.ones(len(self._first.leads), bool) if old is None else np.equal(old, BLANK)
 
-    def _unlogged(self) -> Changes:
+    def _unlogged(self) -> CodedChanges:
         """The last changes of the leads whose export is ahead of the history.
 
         If it has a value that the lead had earlier, it is the history that is ahead.

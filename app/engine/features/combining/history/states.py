@@ -9,7 +9,7 @@ import polars as pl
 from app.engine.features.combining.columns import compact
 from app.engine.features.combining.event_features import LONGEST_WINDOW
 from app.engine.features.combining.event_log import moments_of
-from app.engine.features.combining.history.order import Changes
+from app.engine.features.combining.history.order import CodedChanges
 from app.engine.features.combining.history.values import BLANK
 from app.engine.features.combining.recipe import Rewound
 from app.engine.features.combining.spans import Span
@@ -104,7 +104,7 @@ def column_history(
     numbers: Floats | None,
     span: Span,
     opening: Opening,
-    changes: Changes,
+    changes: CodedChanges,
     undated: Mask,
 ) -> ColumnHistory:
     """`changes` are in order. The `undated` ones came at some time after the day that they have."""

@@ -6,16 +6,16 @@ from difflib import SequenceMatcher, get_close_matches
 
 # Names that differ in more letters differ in a word, however long a start they share.
 _MOST_WRONG_LETTERS = 2
-# As alike as a name and the same with one slip in five letters.
+# As alike as a name and the same with one typo in five letters.
 _LEAST_LIKENESS = 0.8
 
 
 def meant_by(written: str, names: Iterable[str]) -> list[str]:
-    """The likeliest first. A wrong guess would be taken up, so there is none but for a slip."""
-    return [name for name in get_close_matches(written, list(names)) if _is_slip(written, name)]
+    """The likeliest first. A wrong guess would be taken up, so there is none but for a typo."""
+    return [name for name in get_close_matches(written, list(names)) if _is_typo(written, name)]
 
 
-def _is_slip(written: str, name: str) -> bool:
+def _is_typo(written: str, name: str) -> bool:
     matcher = SequenceMatcher(None, written, name)
     wrong_letters = sum(
         max(end - start, other_end - other_start)

@@ -11,7 +11,7 @@ from app.engine.features.traits import FREE_MAIL, FREE_MAIL_DOMAINS, WORD_BREAKS
 from app.engine.scorecard.scorecard import Scorecard
 from app.engine.scorecard.sql.days import day_of, moment_text, today
 from app.engine.scorecard.sql.expressions import Expressions, Sql
-from app.engine.scorecard.sql.keys import Keys
+from app.engine.scorecard.sql.keys import SqlCategoryKeys
 from app.engine.scorecard.sql.steps import Steps
 from app.engine.tables.values import BLANK_MARKS, BOOLEANS
 
@@ -19,14 +19,19 @@ YES_WORDS = [word for word, flag in BOOLEANS.items() if flag]
 NO_WORDS = [word for word, flag in BOOLEANS.items() if not flag]
 
 
-class Reading:
+class SqlCells:
     """`values` has a double or a key for each of the model's columns, with NULL for a blank.
 
     `faults` counts a row's cells that the service would refuse, where the database does not.
     """
 
     def __init__(self, model: Scorecard, sql: Expressions, steps: Steps) -> None:
-        self._model, self._sql, self._steps, self._keys = model, sql, steps, Keys(sql, steps)
+        self._model, self._sql, self._steps, self._keys = (
+            model,
+            sql,
+            steps,
+            SqlCategoryKeys(sql, steps),
+        )
         self._words = cache(self._spaced_words)
         self._unreadable: list[Sql] = []
         self.values = {source.name: self._read(source) for source in model.columns}

@@ -19,7 +19,7 @@ from app.errors import Problem, with_remedy
 _BATCH_ROWS = 131_072
 
 
-class Roster(RowSelection):
+class EligibleRows(RowSelection):
     def __init__(self, table: Table, where: Sequence[Condition] | None) -> None:
         super().__init__(table, where)
         self.notes = check_values(table, where)

@@ -5,7 +5,13 @@ from dataclasses import replace
 from app.engine.features.frame import Frame
 from app.engine.features.terms import columns_of
 from app.engine.tables.table import Table
-from app.engine.training.columns import Choice, Reason, Reserved, choose_columns, without_columns
+from app.engine.training.columns import (
+    ChosenColumns,
+    Reason,
+    Reserved,
+    choose_columns,
+    without_columns,
+)
 from app.engine.training.history import History
 from app.engine.training.sample import Sample
 from app.engine.training.screening import Screen
@@ -36,7 +42,7 @@ def study_history(
     reserved: Reserved,
     new_leads: Table | None,
     max_terms: int,
-) -> tuple[Choice, Sample]:
+) -> tuple[ChosenColumns, Sample]:
     history.require_rows()
     respect_cut_offs(history, spec)
     if history.is_of_sales or spec.maturity_days:

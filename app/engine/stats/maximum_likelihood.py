@@ -239,15 +239,15 @@ def _units(gram: Floats) -> Floats:
 
 def _step_size(design: Design, gram: Floats) -> Callable[[Floats], float]:
     """How far a step moves the rows' scores, whatever the units of the columns."""
-    reach = _units(gram)
+    column_scale = _units(gram)
     for span in design.spans:
-        reach[span] = 1.0
+        column_scale[span] = 1.0
     for span, values in zip(design.spans[::-1], design.values[::-1], strict=False):
-        reach[span] = np.abs(values).max()
+        column_scale[span] = np.abs(values).max()
 
     def size(step: Floats) -> float:
         # Nearly collinear columns take large steps that cancel, which only the second measure sees.
-        return min(_largest(step * reach), float(np.sqrt(abs(step @ gram @ step))))
+        return min(_largest(step * column_scale), float(np.sqrt(abs(step @ gram @ step))))
 
     return size
 

@@ -14,7 +14,7 @@ from app.engine.features.encodings import (
 )
 from app.engine.features.frame import Source
 from app.engine.features.traits import FREE_MAIL
-from app.engine.scorecard.numerals import numeral
+from app.engine.scorecard.reason_numbers import numeral
 
 # The states of a number. One that does not fit its column's usual wording has `PLAIN` added.
 # A category's states are its codes, and then one for a blank.

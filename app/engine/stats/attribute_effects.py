@@ -34,7 +34,7 @@ class NotConverged(ArithmeticError):
     pass
 
 
-class Prior(NamedTuple):
+class NormalPrior(NamedTuple):
     """Independent normals. A coordinate with no spread is held at its centre."""
 
     centre: Floats
@@ -42,7 +42,7 @@ class Prior(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Regression:
+class AttributeRegression:
     """`design` has a row for each column of the attributes, and they move so many `parameters`."""
 
     kernel: Kernel
@@ -91,7 +91,7 @@ class Summit(NamedTuple):
     """The most probable point. `information` is the likelihood's alone."""
 
     point: Floats
-    prior: Prior
+    prior: NormalPrior
     information: Floats
     log_likelihood: float
 
@@ -117,7 +117,10 @@ def _covariance(information: Floats, spread: Floats) -> Floats:
 
 
 def climb(
-    regression: Regression, prior: Prior, start: Floats, information: Floats | None = None
+    regression: AttributeRegression,
+    prior: NormalPrior,
+    start: Floats,
+    information: Floats | None = None,
 ) -> Summit:
     """Given the `information`, as from a sample of the customers, it takes no pass to find it."""
     free = prior.spread > 0

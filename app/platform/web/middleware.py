@@ -28,7 +28,7 @@ from app.platform.web.bodies import (
     replay,
     upload_limit,
 )
-from app.platform.web.dispatch import Call, Dispatcher
+from app.platform.web.dispatch import Dispatcher, RequestContext
 from app.platform.web.large_bodies import SMALL_BYTES, LargeBodies
 from app.platform.web.metrics import Metrics
 from app.platform.web.paths import Paths
@@ -41,7 +41,7 @@ log = structlog.get_logger()
 _REQUEST_ID = re.compile(rb"[\w.-]{1,64}").fullmatch
 
 
-class Gate:
+class RequestMiddleware:
     def __init__(
         self,
         runtime: Runtime,
@@ -103,7 +103,7 @@ class Gate:
                     check_query(scope, known=())
             content_type = headers.get(b"content-type", b"").lower()
             once = posted and keyed and not scoring and b"idempotency-key" in headers
-            call = Call(request_id, content_type, shortcut is not None, once)
+            call = RequestContext(request_id, content_type, shortcut is not None, once)
             limit = self._body_limit if keyed else self._keyless_limit
             if content_type.startswith(b"multipart/form-data") and paths.uploads.fullmatch(path):
                 limit = self._upload_limit

@@ -7,11 +7,11 @@ from firthmodels import FirthLogisticRegression
 from numpy.testing import assert_allclose
 from scipy import optimize, stats
 
-from app.engine.stats import fitting
+from app.engine.stats import maximum_likelihood
 from app.engine.stats.design import Design, Slot
-from app.engine.stats.fitting import fit_likelihood
 from app.engine.stats.likelihood import Regression
 from app.engine.stats.links import LINKS, inverse_mills
+from app.engine.stats.maximum_likelihood import fit_likelihood
 from tests.support.training import draw
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -60,7 +60,7 @@ def test_estimates_and_errors_equal_statsmodels(kind, seed):
 
 @pytest.mark.parametrize("kind", ORACLES)
 def test_a_warm_start_from_a_sample_changes_nothing(kind, monkeypatch):
-    monkeypatch.setattr(fitting, "_SAMPLE_ROWS", 1000)
+    monkeypatch.setattr(maximum_likelihood, "_SAMPLE_ROWS", 1000)
     rng = np.random.default_rng(0)
     x, level = rng.normal(size=10_000), rng.integers(1, 3, 10_000)
     # The sample is every tenth row. It misses level 0, and all rows in which the twin differs.

@@ -11,7 +11,7 @@ from app.engine.stats.bounded import BoundedFit, fit_bounded
 from app.engine.stats.measures import Z95
 from app.engine.stats.purchase_process import (
     DAYS_A_WEEK,
-    Histories,
+    PurchaseHistories,
     PurchaseLikelihood,
     PurchaseProcess,
     Variant,
@@ -66,7 +66,7 @@ class Fits:
         return ratio > _CHANCE_RATIO
 
 
-def _likelihood_without_dropout(histories: Histories) -> float:
+def _likelihood_without_dropout(histories: PurchaseHistories) -> float:
     """The highest log likelihood of the plain negative binomial."""
     pairs = np.array([histories.repeats, histories.age])
     (x, days), customers = np.unique(pairs, axis=1, return_counts=True)

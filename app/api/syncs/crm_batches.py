@@ -5,7 +5,7 @@ from itertools import chain
 
 from app.api.datasets.service import read_limits
 from app.api.syncs.catalogue import AS_SENT
-from app.api.syncs.connectors.base import Connector, Lead, Page
+from app.api.syncs.connectors.base import Connector, Lead, LeadPage
 from app.engine.tables.reading import read_records
 from app.engine.tables.table import Table
 from app.errors import Problem
@@ -25,7 +25,7 @@ class Meter:
         self.progress = progress
         self._seen, self._fraction = 0, 0.0
 
-    def advance(self, page: Page) -> None:
+    def advance(self, page: LeadPage) -> None:
         self.count(len(page.leads), page.remaining)
 
     def count(self, rows: int, remaining: int | None = None) -> None:
@@ -38,14 +38,14 @@ class Meter:
         self.progress(self._fraction)
 
 
-def in_batches(pages: Iterator[Page], meter: Meter) -> Iterator[Page]:
+def in_batches(pages: Iterator[LeadPage], meter: Meter) -> Iterator[LeadPage]:
     """Small pages joined, so that tables are worth building and writes fill their calls."""
     leads: list[Lead] = []
     for page in pages:
         leads += page.leads
         meter.advance(page)
         if len(leads) >= BATCH_LEADS or page.cursor is None:
-            yield Page(leads, page.cursor)
+            yield LeadPage(leads, page.cursor)
             leads = []
 
 

@@ -22,7 +22,7 @@ from starlette.types import Message, Scope
 
 from app.platform.faults import as_problem
 from app.platform.runtime import Runtime
-from app.platform.web.dispatch import Call, Dispatcher
+from app.platform.web.dispatch import Dispatcher, RequestContext
 
 log = structlog.get_logger()
 
@@ -31,14 +31,14 @@ BODY, ANSWER = "body", "answer"
 _ENVIRONMENT = {"POLARS_MAX_THREADS": "2", "OMP_NUM_THREADS": "1", "RUST_BACKTRACE": "0"}
 
 
-class Order(NamedTuple):
-    call: Call
+class ForwardedRequest(NamedTuple):
+    call: RequestContext
     scope: Scope
     folder: Path  # Holds BODY, and afterwards ANSWER.
     refreshes: int  # The server's `Runtime.refreshes`.
 
 
-class Outcome(NamedTuple):
+class ForwardedResponse(NamedTuple):
     start: Message  # The first message of the answer, unless there is a `problem` to answer with.
     problem: dict[str, Any] | None
     route: str | None
@@ -48,7 +48,7 @@ class Outcome(NamedTuple):
         return int((self.problem or self.start)["status"])
 
 
-class Helper:
+class HelperProcess:
     """The server's end. Its methods block."""
 
     def __init__(self) -> None:
@@ -64,13 +64,13 @@ class Helper:
     def alive(self) -> bool:
         return self._process.poll() is None
 
-    def answer(self, order: Order) -> Outcome | None:
+    def answer(self, request: ForwardedRequest) -> ForwardedResponse | None:
         """None if it died of this request."""
         assert self._process.stdin
         with suppress(BrokenPipeError):
-            _write(self._process.stdin, order)
-        outcome: Outcome | None = self._read()
-        return outcome
+            _write(self._process.stdin, request)
+        response: ForwardedResponse | None = self._read()
+        return response
 
     def _read(self) -> Any:
         assert self._process.stdout
@@ -95,29 +95,29 @@ def become_helper(memory: int) -> None:
             Path("/proc/self/oom_score_adj").write_text("1000")
 
 
-def take_orders(runtime: Runtime, dispatcher: Dispatcher) -> None:
+def answer_requests(runtime: Runtime, dispatcher: Dispatcher) -> None:
     """The helper's end. Returns when the server has gone."""
     refreshes = 0
     gc.disable()  # Else it scans a body's millions of objects over and over as they are built.
     with suppress(EOFError, BrokenPipeError), asyncio.Runner() as runner:
         _write(sys.stdout.buffer, "ready")
         while True:
-            order: Order = pickle.load(sys.stdin.buffer)
-            if order.refreshes != refreshes:  # A change that the server knows must hold here too.
-                refreshes = order.refreshes
+            request: ForwardedRequest = pickle.load(sys.stdin.buffer)
+            if request.refreshes != refreshes:  # A change that the server knows must hold here too.
+                refreshes = request.refreshes
                 with suppress(SQLAlchemyError):
                     runtime.refresh_caches()
             try:
-                outcome = runner.run(_carry_out(dispatcher, order))
+                response = runner.run(_answer(dispatcher, request))
             except BaseException:  # Native code that gets no memory panics, which is no Exception.
                 with suppress(MemoryError):
                     log.error("helper_failed", exc_info=True)
                 os._exit(1)  # The server tells the caller, and starts another when it needs one.
-            _write(sys.stdout.buffer, outcome)
+            _write(sys.stdout.buffer, response)
             gc.collect()
 
 
-async def _carry_out(dispatcher: Dispatcher, order: Order) -> Outcome:
+async def _answer(dispatcher: Dispatcher, request: ForwardedRequest) -> ForwardedResponse:
     messages: list[Message] = []
 
     async def never() -> Message:
@@ -126,7 +126,7 @@ async def _carry_out(dispatcher: Dispatcher, order: Order) -> Outcome:
     async def keep(message: Message) -> None:
         messages.append(message)
 
-    call, scope, folder, _ = order
+    call, scope, folder, _ = request
     try:
         await dispatcher.with_body(call, (folder / BODY).read_bytes(), scope, never, keep)
         with (folder / ANSWER).open("wb") as answer:
@@ -137,7 +137,7 @@ async def _carry_out(dispatcher: Dispatcher, order: Order) -> Outcome:
     except Exception as error:
         with structlog.contextvars.bound_contextvars(request_id=call.request_id.decode()):
             start, problem = {}, as_problem(error).as_data()
-    return Outcome(start, problem, getattr(scope.get("route"), "path", None))
+    return ForwardedResponse(start, problem, getattr(scope.get("route"), "path", None))
 
 
 def _write(pipe: IO[bytes], value: object) -> None:

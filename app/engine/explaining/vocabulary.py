@@ -7,7 +7,7 @@ from app.engine.explaining.charts import Axis
 
 
 @dataclass(frozen=True)
-class Words:
+class Vocabulary:
     kind: str
     """As in "a tuned logit"."""
     outcome: str

@@ -2,7 +2,7 @@
 
 import re
 
-from app.engine.roles.words import spelt
+from app.engine.roles.tokens import spelt
 
 # An effort of the seller's, as against a step that the buyer takes, such as a demo or a quote.
 _EFFORT = re.compile(

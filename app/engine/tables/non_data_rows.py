@@ -6,11 +6,11 @@ from enum import Enum
 import polars as pl
 
 from app.engine.tables import grouping, layout
+from app.engine.tables.note_phrases import all_rows, counted, named_rows, quoted
 from app.engine.tables.repairs import Repair
 from app.engine.tables.swapped_dates import swapped_dates
 from app.engine.tables.table import ROW_NUMBER
-from app.engine.tables.totals import Totals, find_suspects
-from app.engine.tables.wording import all_rows, counted, named_rows, quoted
+from app.engine.tables.totals import TotalRows, find_suspects
 from app.errors import Note
 
 # No report has a longer footer.
@@ -29,7 +29,7 @@ class _Kind(Enum):
     CONTINUATION = "the row continues the lead above"
 
 
-class Report:
+class NonDataRows:
     """Is shown each frame as it is read, and then all of them together."""
 
     def __init__(self, names: Sequence[str]) -> None:
@@ -87,7 +87,7 @@ class Report:
         rows, numbers = last.drop(ROW_NUMBER).rows(), last[ROW_NUMBER].to_list()
         start = layout.start_of_tail(rows, [number in self._suspects for number in numbers])
         tail = numbers[start] if start < len(numbers) else numbers[-1] + 1
-        totals = Totals(leads, self._suspects, tail=tail)
+        totals = TotalRows(leads, self._suspects, tail=tail)
         size = layout.count_footer_rows(rows, numbers, [n in totals.rows for n in numbers])
         if size < len(rows):
             size += totals.is_unlabelled_total(rows[: len(rows) - size], self.leads - size - 1)

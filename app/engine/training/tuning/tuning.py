@@ -11,7 +11,7 @@ from app.engine.stats.relevance import Kind
 from app.engine.training.sample import Sample
 from app.engine.training.tuning.final_fit import Tuned, final_fit
 from app.engine.training.tuning.proposals import thinned
-from app.engine.training.tuning.search import Candidate, Entrant, Search
+from app.engine.training.tuning.search import CandidateFit, Entrant, Search
 
 Step: TypeAlias = Literal["column", "curve", "pair"]
 
@@ -138,7 +138,7 @@ class Tuning:
             if joined and self._search.holds_up(candidate, self._best):
                 self._best, self._newest = candidate, added
 
-    def _with_fewer_knots(self) -> Candidate:
+    def _with_fewer_knots(self) -> CandidateFit:
         """A curve needs its ends, and a knot for each degree of freedom that it has used."""
         best, settled, least = self._best, dict(self._best.variances), {}
         for term, span in best.recipe.spans.items():
@@ -159,7 +159,7 @@ class Tuning:
 
     def _compete(
         self, least_variances: Mapping[Term, float], settled: Mapping[Term, float]
-    ) -> Candidate:
+    ) -> CandidateFit:
         entrants = {
             term: Entrant(
                 self._kinds[_step_of(term)],
@@ -192,7 +192,7 @@ class Tuning:
                 strengths[name] += max(self._best.gains[term], 0) + 1
         return sorted(strengths, key=lambda name: -strengths[name])
 
-    def _is_plain(self, best: Candidate) -> bool:
+    def _is_plain(self, best: CandidateFit) -> bool:
         if set(best.variances) != set(self._plain):
             return False
         free = sum(len(span) - (not is_dense(term)) for term, span in best.recipe.spans.items())
