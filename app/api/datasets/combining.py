@@ -1,6 +1,7 @@
 """Combining data sets as a job, and what a combined set and its sources know of each other."""
 
 from pathlib import PurePath
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -11,7 +12,7 @@ from app.api.datasets.tables import LONGEST_NAME, Dataset, PendingCombination
 from app.engine.features.combining.combining import check_columns, combine
 from app.engine.features.combining.recipe import CombinationRecipe, recipe_for
 from app.engine.tables.table import Table
-from app.errors import Note, Problem
+from app.errors import Note, Problem, note
 from app.platform.db import new_id
 from app.platform.jobs.handlers import job_handler
 from app.platform.jobs.progress import JobStopped, Progress
@@ -73,10 +74,11 @@ def describe(runtime: Runtime, dataset_id: str) -> DatasetAnswer:
 def as_answer(runtime: Runtime, dataset: Dataset) -> DatasetAnswer:
     own = ("id", "name", "rows", "columns", "read_as", "notes", "created_at", "recipe", "pull")
     answer = DatasetAnswer.model_validate({n: getattr(dataset, n) for n in own} | job_state(None))
+    answer.results_of = dataset.results_of
     if (recipe := answer.recipe) and dataset.origin:
         answer.id_column, answer.roles = dataset.origin["id_column"], recipe.roles
         answer.as_of = recipe.cut_offs[0] if len(recipe.cut_offs) == 1 else recipe.cut_offs or None
-        answer.notes.append(_note_on_sources(runtime, recipe))
+        answer.notes.append(_note_on_sources(runtime, recipe, dataset.sources or {}))
     return answer
 
 
@@ -101,16 +103,18 @@ def _recipe(runtime: Runtime, request: CombineRequest) -> CombinationRecipe:
             lineage = remembered(session, request.like)
         if (earlier := lineage.recipe) is None:
             service.get_dataset(runtime, request.like)
-            finding = f"'{request.like}' was uploaded, and not combined."
+            finding = f"'{lineage.name}' was uploaded, and not combined."
             raise Problem("not_combined", finding, remedy="`like` needs a combined data set.")
     recipe = recipe_for(request, earlier)
     if request.outcome:
         service.get_dataset(runtime, request.outcome.dataset_id)
     for gone in _deleted(runtime, [i for i in recipe.source_ids if i not in request.source_ids]):
+        source = lineage.sources[gone].name if gone in lineage.sources else None
         raise Problem(
             "source_deleted",
-            f"'{request.like}' was made from '{gone}', which has been deleted.",
-            remedy="Give a newer export as `dataset_id`, or in `joins`, `events` or `history`.",
+            f"'{lineage.name}' was made from {_in_words(source)}, since deleted.",
+            remedy=f"In place of '{gone}', give a newer export as `dataset_id`, or in `joins`, "
+            "`events` or `history`.",
             fields=["dataset_id"],
         )
     check_columns(recipe, _open_sources(runtime, recipe))
@@ -136,17 +140,21 @@ def _open_sources(runtime: Runtime, recipe: CombinationRecipe) -> dict[str, Tabl
 
 
 def _deleted(runtime: Runtime, dataset_ids: list[str]) -> list[str]:
-    with runtime.database.read() as session:
-        present = set(session.scalars(sa.select(Dataset.id).where(Dataset.id.in_(dataset_ids))))
+    present = service.names_of(runtime, dataset_ids)
     return [each for each in dataset_ids if each not in present]
 
 
-def _note_on_sources(runtime: Runtime, recipe: CombinationRecipe) -> Note:
+def _in_words(name: str | None) -> str:
+    return f"'{name}'" if name else "a data set"
+
+
+def _note_on_sources(runtime: Runtime, recipe: CombinationRecipe, sources: dict[str, Any]) -> Note:
     if gone := _deleted(runtime, recipe.source_ids):
-        message = (
-            f"It was made from {', '.join(gone)}, since deleted. What it took from there stays "
-            "until you delete this data set too."
+        names = ", ".join(_in_words(sources.get(each, {}).get("name")) for each in gone)
+        finding = (
+            f"It was made from {names}, since deleted. What it took from there stays until you "
+            "delete this data set too."
         )
-        return Note(code="source_deleted", message=message)
+        return note("source_deleted", finding, remedy=f"Deleted: {', '.join(gone)}.")
     message = "It holds its own copy of the rows. Deleting a source leaves this data set as it is."
     return Note(code="own_copy", message=message)

@@ -10,6 +10,7 @@ from app.api.datasets.schemas import (
     CombineRequest,
     DatasetAnswer,
     RecordsRequest,
+    RenameRequest,
     UploadForm,
 )
 from app.api.datasets.tables import Dataset
@@ -19,7 +20,8 @@ from app.engine.tables.options import ReadOptions
 from app.errors import Problem
 from app.platform.paging import Page, PagingDep
 from app.platform.runtime import Runtime, RuntimeDep
-from app.platform.web.downloads import csv_download
+from app.platform.search import Search
+from app.platform.web.downloads import csv_download, without_extension
 from app.platform.web.waiting import Wait, answer_when_done, still_working
 
 router = APIRouter(prefix="/v1/datasets", tags=["Datasets"])
@@ -71,9 +73,11 @@ async def combine_datasets(
 
 
 @router.get("")
-def list_datasets(runtime: RuntimeDep, paging: PagingDep) -> Page[DatasetAnswer]:
+def list_datasets(
+    runtime: RuntimeDep, paging: PagingDep, search: Search = ""
+) -> Page[DatasetAnswer]:
     """Every data set, newest first."""
-    datasets, cursor = service.list_datasets(runtime, paging=paging)
+    datasets, cursor = service.list_datasets(runtime, paging=paging, search=search)
     return Page(items=[combining.as_answer(runtime, one) for one in datasets], next_cursor=cursor)
 
 
@@ -81,6 +85,14 @@ def list_datasets(runtime: RuntimeDep, paging: PagingDep) -> Page[DatasetAnswer]
 def get_dataset(runtime: RuntimeDep, dataset_id: DatasetId) -> DatasetAnswer:
     """A data set's columns, and how its file was read or how far its combining is."""
     return combining.describe(runtime, dataset_id)
+
+
+@router.patch("/{dataset_id}")
+def rename_dataset(
+    runtime: RuntimeDep, dataset_id: Annotated[str, Path(description=_ID)], body: RenameRequest
+) -> DatasetAnswer:
+    """Give a data set another name. Its id stays."""
+    return combining.as_answer(runtime, service.rename_dataset(runtime, dataset_id, name=body.name))
 
 
 @router.get("/{dataset_id}/rows")
@@ -99,7 +111,8 @@ def list_dataset_rows(
 )
 def download_dataset(runtime: RuntimeDep, dataset_id: DatasetId) -> StreamingResponse:
     """All the rows as CSV. Uploading it gives the same data set."""
-    return csv_download(as_file(service.open_table(runtime, dataset_id)), "rows")
+    table = service.open_table(runtime, dataset_id)
+    return csv_download(as_file(table), without_extension(table.name))
 
 
 @router.delete("/{dataset_id}", status_code=204, response_class=Response)

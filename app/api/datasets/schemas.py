@@ -77,6 +77,12 @@ class CombineRequest(Combination, RequestBody):
     name: Name | None = Field(None, description="A name to know it by.")
 
 
+class RenameRequest(RequestBody):
+    model_config = ConfigDict(str_strip_whitespace=True)
+
+    name: Name = Field(min_length=1, examples=["Trade fair, March"], description="Its new name.")
+
+
 class DatasetAnswer(JobState):
     id: str = Field(description="Send this as `dataset_id` to train, evaluate, target or value.")
     name: str = Field(description="The name that you know it by.")
@@ -96,4 +102,5 @@ class DatasetAnswer(JobState):
     pull: Pulled | None = Field(
         None, description="If it was pulled: the connection and the request, which a sync repeats."
     )
+    results_of: str | None = Field(None, description="If it holds a campaign's results: its id.")
     recipe: CombinationRecipe | None = Field(None, description="How it was combined, if it was.")

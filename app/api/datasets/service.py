@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import polars as pl
 import sqlalchemy as sa
-from sqlalchemy.orm import Session
+from sqlalchemy.orm import Session, defer
 
 from app.api.datasets.tables import Dataset, DatasetSource, PendingCombination
 from app.engine.tables.options import ReadAs
@@ -19,6 +19,7 @@ from app.platform.jobs.queue import delete_job
 from app.platform.jobs.tables import Job
 from app.platform.paging import Paging, read_page
 from app.platform.runtime import Runtime
+from app.platform.search import matching
 from app.platform.settings import Settings
 
 DeletionCheck = Callable[[Session, str], None]
@@ -71,6 +72,8 @@ def storing_table(
         name=name,
         rows=table.rows,
         columns=[column.model_dump() for column in table.columns],
+        column_names=[column.name for column in table.columns],
+        empty_columns=[column.name for column in table.columns if column.missing == table.rows],
         read_as=table.read_as.model_dump(),
         notes=table.notes,
         origin=table.origin and table.origin.model_dump(),
@@ -102,10 +105,29 @@ def get_dataset(runtime: Runtime, dataset_id: str) -> Dataset:
     return dataset
 
 
-def list_datasets(runtime: Runtime, *, paging: Paging) -> tuple[list[Dataset], str | None]:
+def list_datasets(
+    runtime: Runtime, *, paging: Paging, search: str = "", profiles: bool = True
+) -> tuple[list[Dataset], str | None]:
+    """Without `profiles`, the bulky `columns`, `notes` and `sources` are left unread."""
+    query = sa.select(Dataset).where(matching(search, Dataset.name))
+    if not profiles:
+        bulky = (Dataset.columns, Dataset.notes, Dataset.sources)
+        query = query.options(*(defer(each, raiseload=True) for each in bulky))
     with runtime.database.read() as session:
-        order = (Dataset.created_at, Dataset.id)
-        return read_page(session, sa.select(Dataset), paging, order=order)
+        return read_page(session, query, paging, order=(Dataset.created_at, Dataset.id))
+
+
+def names_of(runtime: Runtime, dataset_ids: Iterable[str]) -> dict[str, str]:
+    """By id. One that has been deleted is missing."""
+    query = sa.select(Dataset.id, Dataset.name).where(Dataset.id.in_(set(dataset_ids)))
+    with runtime.database.read() as session:
+        return {each.id: each.name for each in session.execute(query)}
+
+
+def rename_dataset(runtime: Runtime, dataset_id: str, *, name: str) -> Dataset:
+    with runtime.database.write() as session:
+        session.execute(sa.update(Dataset).filter_by(id=dataset_id).values(name=name))
+    return get_dataset(runtime, dataset_id)
 
 
 def open_table(runtime: Runtime, dataset_id: str) -> Table:

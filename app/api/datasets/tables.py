@@ -19,6 +19,9 @@ class Dataset(Base):
     name: Mapped[str]
     rows: Mapped[int] = mapped_column(sa.BigInteger)
     columns: Mapped[list[Any]]
+    # Apart from the profiles in `columns`, so that a menu of files reads little.
+    column_names: Mapped[list[Any]] = mapped_column(nullable=True)
+    empty_columns: Mapped[list[Any]] = mapped_column(nullable=True)
     read_as: Mapped[dict[str, Any]]
     notes: Mapped[list[Any]]
     file_key: Mapped[str]
@@ -29,6 +32,8 @@ class Dataset(Base):
     sources: Mapped[dict[str, Any] | None]  # The `Lineage` of each, by its id.
     # Only a pulled one has this: the connection and the request.
     pull: Mapped[dict[str, Any] | None]
+    # Only a campaign's results have this. The campaign may since have been deleted.
+    results_of: Mapped[str | None]
 
 
 class DatasetSource(Base):

@@ -23,9 +23,9 @@ class KindWords:
     creating: str
     downloading: str
     reporting: str
-    # The download's name in generated clients, and that of its file.
+    # The download's name in generated clients, and whom its rows stand for.
     download_operation: str
-    file_name: str
+    rows: str
     # In the console: its job's title, the advice once it is ready ({} is the model's name), and
     # what an empty list says.
     at_work: str
@@ -72,6 +72,11 @@ class DecisionKind(ABC, Generic[Request, Answer]):
 
     def download(self, runtime: Runtime, decision_id: str) -> Iterator[bytes]:
         return service.rows_as_csv(runtime, self.get(runtime, decision_id))
+
+    def file_name(self, runtime: Runtime, decision_id: str, part: str = "") -> str:
+        """That of a download: of its main rows, or of another `part` of them."""
+        decision = self.get(runtime, decision_id)
+        return f"{decision.title} {decision.created_at:%Y-%m-%d} - {part or self.words.rows}"
 
     def delete(self, runtime: Runtime, decision_id: str) -> str | None:
         """Gives a note if a copy of its rows stays somewhere."""

@@ -6,6 +6,7 @@ from fastapi import APIRouter, Path, Query, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 
+from app.api.datasets.schemas import RenameRequest
 from app.api.decisions import service
 from app.api.decisions.kind import DecisionKind
 from app.api.decisions.schemas import DecisionAnswer
@@ -13,6 +14,7 @@ from app.api.report_links import LinksDep
 from app.errors import Problem
 from app.platform.paging import Page, PagingDep
 from app.platform.runtime import RuntimeDep
+from app.platform.search import Search
 from app.platform.web.downloads import csv_download
 from app.platform.web.examples import offering
 from app.platform.web.waiting import Wait, answer_when_done, still_working
@@ -75,19 +77,25 @@ def add_collection_routes(router: APIRouter, kind: DecisionKind[Any, Any]) -> No
     @router.get(
         f"/v1/{kind.plural}",
         name=f"list_{kind.plural}",
-        description=f"Every {kind.name}, newest first.",
+        description=f"Every {kind.name}, newest first. `q` also finds its model and data set.",
         response_model=Page[answer_type],
     )
     def list_all(
-        runtime: RuntimeDep, links: LinksDep, paging: PagingDep, model: OfModel = None
+        runtime: RuntimeDep,
+        links: LinksDep,
+        paging: PagingDep,
+        model: OfModel = None,
+        search: Search = "",
     ) -> object:
-        found, cursor = service.list_page(runtime, kind.table, paging=paging, model=model)
+        found, cursor = service.list_page(
+            runtime, kind.table, paging=paging, model=model, search=search
+        )
         answers = [links.add(kind.as_answer(each)) for each in found]
         return Page[answer_type](items=answers, next_cursor=cursor)
 
 
 def add_item_routes(router: APIRouter, kind: DecisionKind[Any, Any]) -> None:
-    """Reading, downloading and deleting one. A path such as `/history` must come before these."""
+    """Reading, renaming, downloading and deleting one. Add a path such as `/history` before."""
     path, words = path_of(kind), kind.words
 
     @router.get(
@@ -101,13 +109,30 @@ def add_item_routes(router: APIRouter, kind: DecisionKind[Any, Any]) -> None:
     ) -> object:
         return links.add(kind.describe(runtime, decision_id))
 
+    @router.patch(
+        path,
+        name=f"rename_{kind.name}",
+        description=f"Give a {kind.name} another name. Its id stays.",
+        response_model=kind.answer,
+    )
+    def rename(
+        runtime: RuntimeDep,
+        links: LinksDep,
+        decision_id: Annotated[str, id_in_path(kind, destroys=True)],
+        body: RenameRequest,
+    ) -> object:
+        renamed = service.rename(runtime, kind.table, decision_id, name=body.name)
+        return links.add(kind.as_answer(renamed))
+
     @router.get(
         f"{path}/rows", name=words.download_operation, description=words.downloading, **CSV_ROUTE
     )
     def download(
         runtime: RuntimeDep, decision_id: Annotated[str, id_in_path(kind)]
     ) -> StreamingResponse:
-        return csv_download(kind.download(runtime, decision_id), words.file_name)
+        return csv_download(
+            kind.download(runtime, decision_id), kind.file_name(runtime, decision_id)
+        )
 
     @router.delete(
         path,

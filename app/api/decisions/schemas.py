@@ -19,19 +19,23 @@ class DecisionRequest(RowFilter):
     dataset_id: str
     """The data set that holds the people, one a row, or their order log."""
     name: Annotated[str, Field(max_length=200)] | None = None
-    """A title for lists and reports."""
+    """A name for lists, reports and downloads."""
 
 
 class DecisionAnswer(Reported):
     id: str
     """Its id, for reading or deleting it later."""
     name: str | None
-    """The title that you gave it."""
+    """The name that you gave it."""
+    title: str
+    """That name, or else one that says what it was made from."""
     model: str
     """The model's name."""
     version: int
     """The version that scored the rows."""
     dataset_id: str | None
     """The data set that it was made from. Null once that is deleted, and the rows with it."""
+    dataset_name: str | None
+    """That data set's name."""
     created_at: datetime
     """When it was asked for."""

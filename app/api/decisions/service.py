@@ -1,5 +1,6 @@
 """Starting, storing, reading and deleting a decision of any kind."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, TypeVar
@@ -9,7 +10,7 @@ import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
 from app.api.datasets import service as datasets
-from app.api.datasets.tables import Dataset
+from app.api.datasets.tables import LONGEST_NAME, Dataset
 from app.api.decisions.schemas import DecisionRequest
 from app.api.decisions.tables import Decision
 from app.api.models.stored import LoadedVersion
@@ -24,10 +25,13 @@ from app.platform.jobs.queue import cancel_job, delete_job, enqueue_job
 from app.platform.jobs.schemas import job_state
 from app.platform.paging import Paging, read_page
 from app.platform.runtime import Runtime
+from app.platform.search import matching
+from app.platform.web.downloads import without_extension
 
 D = TypeVar("D", bound=Decision)
 
 _DOWNLOAD_ROWS = 65_536
+_LONGEST_DEFAULT_NAME = LONGEST_NAME - len(" (1000000)")
 _FIELDS_OF_AMOUNTS = ("amount_column", "contribution_column", "value_column", "cost_column")
 
 
@@ -35,11 +39,15 @@ def draft(
     kind: type[D],
     *,
     request: DecisionRequest,
+    title: str,
     version: LoadedVersion,
     table: Table,
     columns: Mapping[str, Iterable[str | None]],
 ) -> D:
-    """Checks each field's `columns`, and pins the version against a promotion meanwhile."""
+    """Checks each field's `columns`, and pins the version against a promotion meanwhile.
+
+    Unless the request has a name, it is called by `title` and the data set's name.
+    """
     filtered = [condition.column for condition in request.where or ()]
     for field, names in {**columns, "where": filtered}.items():
         for name in names:
@@ -50,6 +58,8 @@ def draft(
     version.require_columns(table)
     return kind(
         id=new_id(kind.kind),
+        title=(request.name or "").strip()
+        or f"{title} {without_extension(table.name)}"[:_LONGEST_DEFAULT_NAME],
         model=version.name,
         version=version.version,
         dataset_id=request.dataset_id,
@@ -61,6 +71,8 @@ def draft(
 def enqueue(runtime: Runtime, *, decision: D) -> D:
     with runtime.database.write() as session:
         _hold_dataset(session, decision)
+        if not decision.request["name"]:
+            decision.title = _numbered(session, decision)
         job = enqueue_job(runtime, session, kind=decision.kind, resource_id=decision.id)
         decision.job_id = job.id
         session.add(decision)
@@ -100,7 +112,7 @@ def get(runtime: Runtime, kind: type[D], decision_id: str) -> D:
 
 
 def answer_fields(decision: Decision) -> dict[str, Any]:
-    own = ("id", "model", "version", "dataset_id", "created_at", "request")
+    own = ("id", "title", "model", "version", "dataset_id", "dataset_name", "created_at", "request")
     return {
         **job_state(decision.job),
         **decision.figures,
@@ -109,11 +121,26 @@ def answer_fields(decision: Decision) -> dict[str, Any]:
     }
 
 
+def rename(runtime: Runtime, kind: type[D], decision_id: str, *, name: str) -> D:
+    with runtime.database.write() as session:
+        row = sa.select(kind.request).filter_by(id=decision_id).with_for_update()
+        if request := session.scalar(row):
+            named = {"title": name, "request": request | {"name": name}}
+            session.execute(sa.update(kind).filter_by(id=decision_id).values(named))
+    return get(runtime, kind, decision_id)
+
+
 def list_page(
-    runtime: Runtime, kind: type[D], *, paging: Paging, model: str | None, history: bool = False
+    runtime: Runtime,
+    kind: type[D],
+    *,
+    paging: Paging,
+    model: str | None = None,
+    search: str = "",
+    history: bool = False,
 ) -> tuple[list[D], str | None]:
     """Newest first. A history has only the finished ones, oldest first."""
-    query = sa.select(kind)
+    query = sa.select(kind).where(matching(search, kind.title, kind.model, kind.dataset_name))
     if model is not None:
         query = query.where(kind.model == model)
     if history:
@@ -187,6 +214,17 @@ def _storing(
             decision.figures = {**decision.figures, **result.figures.model_dump(mode="json")}
             decision.rows_key = key
             yield session
+
+
+def _numbered(session: Session, decision: Decision) -> str:
+    """Its title, with the next number if others of its kind have the same."""
+    kind, name = type(decision), decision.title
+    alike = session.scalars(
+        sa.select(kind.title).where(kind.title.startswith(name, autoescape=True))
+    )
+    numbered = re.compile(rf"{re.escape(name)}(?: \(([0-9]{{1,6}})\))?")
+    taken = [int(found[1] or 1) for each in alike if (found := numbered.fullmatch(each))]
+    return f"{name} ({max(taken) + 1})" if taken else name
 
 
 def _hold_dataset(session: Session, decision: Decision) -> None:

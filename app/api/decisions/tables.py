@@ -2,8 +2,9 @@ from datetime import datetime
 from typing import Any, ClassVar
 
 import sqlalchemy as sa
-from sqlalchemy.orm import Mapped, declared_attr, mapped_column, relationship
+from sqlalchemy.orm import Mapped, column_property, declared_attr, mapped_column, relationship
 
+from app.api.datasets.tables import Dataset
 from app.platform.db import Base, utc_now
 from app.platform.jobs.tables import Job
 
@@ -15,6 +16,7 @@ class Decision(Base):
     kind: ClassVar[str]
 
     id: Mapped[str] = mapped_column(primary_key=True)
+    title: Mapped[str] = mapped_column(nullable=True)
     job_id: Mapped[str | None] = mapped_column(sa.ForeignKey("jobs.id"))
     model: Mapped[str] = mapped_column(index=True)
     version: Mapped[int]
@@ -30,6 +32,12 @@ class Decision(Base):
     @classmethod
     def job(cls) -> Mapped[Job | None]:
         return relationship(Job, lazy="joined")
+
+    @declared_attr
+    @classmethod
+    def dataset_name(cls) -> Mapped[str | None]:
+        named = sa.select(Dataset.name).where(Dataset.id == cls.dataset_id)
+        return column_property(named.scalar_subquery())
 
 
 class Campaign(Decision):

@@ -42,9 +42,10 @@ def _add_pages_of(kind: DecisionKind[Any, Any]) -> None:
 
         return await in_turn(draw)
 
-    @router.get(f"{one}/{words.file_name}")
+    @router.get(f"{one}/{words.rows}")
     def download(visit: Viewer, decision_id: str) -> Response:
-        return csv_download(kind.download(visit.runtime, decision_id), words.file_name)
+        name = kind.file_name(visit.runtime, decision_id)
+        return csv_download(kind.download(visit.runtime, decision_id), name)
 
     @router.post(f"{one}/delete")
     def delete(visit: Admin, decision_id: str) -> Response:
@@ -58,9 +59,11 @@ for _kind in KINDS.values():
 
 @router.get("/campaigns/{campaign_id}/holdout")
 def download_control_group(visit: Viewer, campaign_id: str) -> Response:
-    return csv_download(campaigns.holdout_list(visit.runtime, campaign_id), "holdout")
+    name = campaigns.CAMPAIGNS.file_name(visit.runtime, campaign_id, "control group")
+    return csv_download(campaigns.holdout_list(visit.runtime, campaign_id), name)
 
 
 @router.get("/campaigns/{campaign_id}/skipped")
 def download_skipped(visit: Viewer, campaign_id: str) -> Response:
-    return csv_download(campaigns.skipped_list(visit.runtime, campaign_id), "skipped")
+    name = campaigns.CAMPAIGNS.file_name(visit.runtime, campaign_id, "left out")
+    return csv_download(campaigns.skipped_list(visit.runtime, campaign_id), name)

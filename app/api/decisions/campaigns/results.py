@@ -42,10 +42,11 @@ def record_results(runtime: Runtime, *, campaign_id: str, request: ResultsReques
     figures = measure(ledger, matched, maturity, of_churn=outcome.meaning == "churn")
 
     cells = with_outcomes(listed, ledger.contacted, matched.wins, outcome.column, outcome.meaning)
-    name = f"Results of {campaign.name or campaign.id}"[:LONGEST_NAME]
+    name = f"Results of {campaign.title}"[:LONGEST_NAME]
     sources = {request.dataset_id, campaign.request.dataset_id}
     copy = storing_table(runtime, table=read_frame(cells, source), name=name, made_from=[*sources])
     with copy as (session, dataset):
+        dataset.results_of = campaign_id
         training = {"dataset_id": dataset.id, "target": outcome.column, "meaning": outcome.meaning}
         if figures.effect:
             training |= {"treatment_column": GROUP_COLUMN, "control": CONTROL}

@@ -20,13 +20,15 @@ CampaignId = Annotated[str, id_in_path(CAMPAIGNS)]
 @router.get("/v1/campaigns/{campaign_id}/skipped", **CSV_ROUTE)
 def download_skipped_leads(runtime: RuntimeDep, campaign_id: CampaignId) -> StreamingResponse:
     """The rows that met `where` but were left out, such as opt-outs, with `leadlift_error`."""
-    return csv_download(service.skipped_list(runtime, campaign_id), "skipped")
+    name = CAMPAIGNS.file_name(runtime, campaign_id, "left out")
+    return csv_download(service.skipped_list(runtime, campaign_id), name)
 
 
 @router.get("/v1/campaigns/{campaign_id}/holdout", **CSV_ROUTE)
 def download_control_group(runtime: RuntimeDep, campaign_id: CampaignId) -> StreamingResponse:
     """The chosen leads who are not to be contacted, so that the effect can be measured."""
-    return csv_download(service.holdout_list(runtime, campaign_id), "holdout")
+    name = CAMPAIGNS.file_name(runtime, campaign_id, "control group")
+    return csv_download(service.holdout_list(runtime, campaign_id), name)
 
 
 @router.post("/v1/campaigns/{campaign_id}/results", status_code=201)

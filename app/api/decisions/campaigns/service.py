@@ -45,7 +45,7 @@ class Campaigns(DecisionKind[CampaignRequest, CampaignAnswer]):
         "import.",
         reporting="the expected profit, the cut-off, and what other plans would earn",
         download_operation="download_contact_list",
-        file_name="contacts",
+        rows="contacts",
         at_work="Choosing whom to contact",
         next_step="contact those whom {} chose, and add the results once they are in.",
         how_to_begin="Open a model of who buys, and make a contact list.",
@@ -78,6 +78,7 @@ class Campaigns(DecisionKind[CampaignRequest, CampaignAnswer]):
         campaign = decisions.draft(
             Campaign,
             request=request,
+            title="Offer to" if request.retention else "Contact list from",
             version=version,
             table=table,
             columns={

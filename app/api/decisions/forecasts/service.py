@@ -22,7 +22,7 @@ class Forecasts(DecisionKind[ForecastRequest, ForecastAnswer]):
         "counts in no figure has the cause in `leadlift_error`.",
         reporting="the wins and revenue to come, and how such a forecast did on earlier days",
         download_operation="download_forecast_deals",
-        file_name="deals",
+        rows="deals",
         at_work="Forecasting the open deals",
         next_step="download each deal's chance from {}.",
         how_to_begin="Open a model of deals with their dates, and forecast the open ones.",
@@ -34,7 +34,12 @@ class Forecasts(DecisionKind[ForecastRequest, ForecastAnswer]):
         require_timing(version.model, version.name, table)
         columns = {"amount_column": [request.amount_column or None], "group_by": [request.group_by]}
         return decisions.draft(
-            Forecast, request=request, version=version, table=table, columns=columns
+            Forecast,
+            request=request,
+            title="Forecast of",
+            version=version,
+            table=table,
+            columns=columns,
         )
 
     def work_out(self, runtime: Runtime, decision: Decision, progress: OnProgress) -> Result:

@@ -33,7 +33,7 @@ class Valuations(DecisionKind[ValuationRequest, ValuationAnswer]):
         "`leadlift_alive` and more.",
         reporting="the spread of lifetime value, the four groups and the assumptions",
         download_operation="download_valued_customers",
-        file_name="customers",
+        rows="customers",
         at_work="Valuing customers",
         next_step="download the values from {}, or plan an offer with them.",
         how_to_begin="Open a model of who leaves or of an order log, and value your customers.",
@@ -50,6 +50,7 @@ class Valuations(DecisionKind[ValuationRequest, ValuationAnswer]):
         valuation = decisions.draft(
             Valuation,
             request=request,
+            title="Valuation of",
             version=version,
             table=table,
             columns={
