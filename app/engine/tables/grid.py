@@ -69,7 +69,7 @@ def assemble(
     With `keep_rows`, rows that are not leads stay among the cells, and `not_leads` lists them.
     """
     report = NonDataRows(grid.names) if grid.is_report else None
-    cells, rows = _gathered(grid, report, limits, workspace, keep_rows=keep_rows)
+    cells, rows, in_memory = _gathered(grid, report, limits, workspace, keep_rows=keep_rows)
     notes = grid.notes + _header_notes(grid)
     not_leads = None
     if report:
@@ -87,6 +87,8 @@ def assemble(
         raise no_rows("has only blank cells")
     notes += _ragged_notes(grid, report.skipped_rows() if report else set()) + renamed
     cells = cells.select(*names, ROW_NUMBER).rename(names)
+    if in_memory:  # Or else each later query would plan and make the repairs again.
+        cells = cells.collect().lazy()
     return Cells(cells, rows, [*names.values()], notes, not_leads)
 
 
@@ -97,7 +99,8 @@ def _gathered(
     workspace: Path | None,
     *,
     keep_rows: bool,
-) -> tuple[pl.LazyFrame, int]:
+) -> tuple[pl.LazyFrame, int, bool]:
+    """The frames as one, its rows, and whether they all stayed in memory."""
     parts: list[pl.DataFrame] = []
     files: list[Path] = []
     rows = filled = seen = held = 0
@@ -119,8 +122,9 @@ def _gathered(
     schema[ROW_NUMBER] = pl.UInt32
     if files:
         # One scan of them all, because a slice of joined scans reads every row before it.
-        return pl.scan_parquet(files, glob=False, schema=schema, missing_columns="insert"), rows
-    return pl.concat(parts, how="diagonal").lazy().select(schema.names()), rows
+        scan = pl.scan_parquet(files, glob=False, schema=schema, missing_columns="insert")
+        return scan, rows, False
+    return pl.concat(parts, how="diagonal").select(schema.names()).lazy(), rows, True
 
 
 def _names(written: list[str], cells: pl.LazyFrame) -> tuple[dict[str, str], list[Note]]:

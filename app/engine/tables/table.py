@@ -3,7 +3,7 @@
 Keeping text lets a model's stored types decide when it scores a table, and keeps ids exact.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from copy import copy
 from pathlib import Path
 from typing import Literal, TypeAlias
@@ -15,6 +15,7 @@ from pydantic import BaseModel, Field
 from app.engine.stats.arrays import Integers, Mask
 from app.engine.tables import casting, conventions
 from app.engine.tables.casting import Levels, Parsed
+from app.engine.tables.column_reader import ColumnReader
 from app.engine.tables.conventions import Convention
 from app.engine.tables.options import ReadAs
 from app.engine.tables.origin import Origin
@@ -84,9 +85,9 @@ class Table:
         self.notes = notes
         self.separator: str = read_as.separator or ","
         self.decimal: str = read_as.decimal or "."
-        self._cells = self._whole = cells
-        # Columns that need no query.
-        self._at_hand = self._whole_at_hand = dict[str, pl.Series]()
+        self._cells = cells
+        self._read: Callable[[str], pl.Series] = ColumnReader(cells, rows)
+        self._read_whole = self._read
         self._not_leads = not_leads
         self._by_name = {column.name: column for column in columns}
         self._by_key = {name_key(column.name): column for column in reversed(columns)}
@@ -103,7 +104,7 @@ class Table:
         numbers = pl.Series(ROW_NUMBER, np.arange(1, len(cells[0]) + 1, dtype=np.uint32))
         frame, read_as = pl.DataFrame([*named, numbers]), read_as or ReadAs(format="json")
         table = cls(frame.lazy(), rows=frame.height, columns=columns, read_as=read_as, notes=[])
-        table._at_hand = table._whole_at_hand = {each.name: each for each in named}
+        table._read = table._read_whole = frame.get_column
         return table
 
     def find(self, name: str) -> Column | None:
@@ -135,8 +136,7 @@ class Table:
         return self.as_stored(name).cast(pl.String)
 
     def as_stored(self, name: str) -> pl.Series:
-        name = self.column(name).name
-        cells = self._at_hand[name] if self._at_hand else _select(self._cells, name)
+        cells = self._read(self.column(name).name)
         # Some versions of Polars give a stored Enum back as a Categorical, whose codes are shared.
         return cells.cast(pl.String) if cells.dtype == pl.Categorical else cells
 
@@ -197,21 +197,21 @@ class Table:
         if column.date_order or column.earliest:
             return Convention(column.date_order)
         if column.name not in self._orders:
-            stored = self._whole_column(column)
+            stored = self._read_whole(column.name)
             text = (stored.unique() if stored.dtype == pl.Enum else stored).cast(pl.String)
             self._orders[column.name] = conventions.order_of_column(text, self.read_as.date_order)
         return self._orders[column.name]
 
     def row_numbers(self, rows: Integers | Sequence[int]) -> list[int]:
         """Where a spreadsheet shows these rows of the user's file; in JSON, which records."""
-        return _select(self._cells, ROW_NUMBER).gather(np.asarray(rows, dtype=np.int64)).to_list()
+        return self._read(ROW_NUMBER)[np.asarray(rows, dtype=np.int64)].to_list()
 
     def why_not_a_lead(self) -> pl.Series:
         """For a total or the like that was kept in the table, the reason; null for a lead."""
         if self._not_leads is None:
             return pl.repeat(None, self.rows, dtype=pl.String, eager=True)
         numbers, reasons = self._not_leads.get_columns()
-        own = _select(self._cells, ROW_NUMBER)
+        own = self._read(ROW_NUMBER)
         return own.replace_strict(numbers, reasons, default=None, return_dtype=pl.String)
 
     def frame(self) -> pl.DataFrame:
@@ -220,7 +220,8 @@ class Table:
     def take(self, rows: Integers | Mask | list[int]) -> "Table":
         """These rows in this order, gathered only when a column is asked for."""
         indices = pl.Series(np.arange(self.rows, dtype=np.uint32)[rows])
-        return self._part(self._cells.select(pl.all().gather(indices)), len(indices))
+        cells = self._cells.select(pl.all().gather(indices))
+        return self._part(cells, len(indices), lambda name: self._read(name)[indices])
 
     def filled_down(self, names: Sequence[str], groups: Integers) -> "Table":
         """With each blank of these columns filled from another row of its group."""
@@ -228,12 +229,13 @@ class Table:
         cells = [pl.nth(stored.index(name)) for name in names]
         group = pl.lit(pl.Series(groups))
         filled = (each.forward_fill().backward_fill().over(group) for each in cells)
-        return self._part(self._cells.with_columns(filled), self.rows)
+        whole = self._cells.with_columns(filled)
+        return self._part(whole, self.rows, ColumnReader(whole, self.rows))
 
     def slice(self, start: int, size: int) -> "Table":
         """Up to `size` rows from `start`, in memory."""
         cells = self._cells.slice(start, size).collect()
-        return self._part(cells.lazy(), cells.height)
+        return self._part(cells.lazy(), cells.height, cells.get_column)
 
     def batches(self, size: int) -> Iterator["Table"]:
         for start in range(0, self.rows, size):
@@ -243,18 +245,9 @@ class Table:
         self._cells.sink_parquet(path, compression="lz4", statistics=False, row_group_size=262_144)
 
     def _whole_text(self, column: Column) -> pl.Series:
-        return self._whole_column(column).cast(pl.String)
+        return self._read_whole(column.name).cast(pl.String)
 
-    def _whole_column(self, column: Column) -> pl.Series:
-        at_hand = self._whole_at_hand
-        return at_hand[column.name] if at_hand else _select(self._whole, column.name)
-
-    def _part(self, cells: pl.LazyFrame, rows: int) -> "Table":
+    def _part(self, cells: pl.LazyFrame, rows: int, read: Callable[[str], pl.Series]) -> "Table":
         part = copy(self)
-        part._cells, part.rows, part._at_hand = cells, rows, {}
+        part._cells, part.rows, part._read = cells, rows, read
         return part
-
-
-def _select(cells: pl.LazyFrame, name: str) -> pl.Series:
-    # By position, because polars reads the names `*` and `^…$` as patterns.
-    return cells.select(pl.nth(cells.collect_schema().names().index(name))).collect().to_series()
