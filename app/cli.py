@@ -9,24 +9,28 @@ from importlib import import_module
 from pathlib import Path
 from typing import Annotated
 
-import sqlalchemy as sa
-import typer
-from pydantic import ValidationError
+from app.platform.loading import defer_solvers, loading
 
-from app import server
-from app.errors import Problem
-from app.platform.jobs.child import follow_parent
-from app.platform.jobs.worker import run_worker
-from app.platform.keys import service as keys
-from app.platform.keys.tables import Role
-from app.platform.logs import configure_logs
-from app.platform.migrate import migrate as migrate_database
-from app.platform.paging import Paging
-from app.platform.privacy import create_files_privately
-from app.platform.runtime import Runtime
-from app.platform.settings import Settings
-from app.platform.web.helper_process import answer_requests, become_helper
-from app.platform.web.metrics import Metrics
+with loading():
+    import scipy.special  # noqa: F401  (Before the fork, so that the worker shares it.)
+    import sqlalchemy as sa
+    import typer
+    from pydantic import ValidationError
+
+    from app import server
+    from app.errors import Problem
+    from app.platform.jobs.child import ChildWorker
+    from app.platform.jobs.worker import run_worker
+    from app.platform.keys import service as keys
+    from app.platform.keys.tables import Role
+    from app.platform.logs import configure_logs
+    from app.platform.migrate import migrate as migrate_database
+    from app.platform.paging import Paging
+    from app.platform.privacy import create_files_privately
+    from app.platform.runtime import Runtime
+    from app.platform.settings import Settings
+    from app.platform.web.helper_process import answer_requests, become_helper
+    from app.platform.web.metrics import Metrics
 
 main = typer.Typer(
     help="Lead scoring, campaign targeting and customer value. Settings are LEADLIFT_* variables.",
@@ -46,8 +50,9 @@ def serve(
     worker: Annotated[bool, typer.Option(help="Run a worker for background jobs.")] = True,
 ) -> None:
     """Migrate the database and serve the API."""
+    child = ChildWorker(_work) if worker else None
     with _runtime() as runtime:
-        server.serve(runtime, host=host, port=port, demo=demo, worker=worker)
+        server.serve(runtime, host=host, port=port, demo=demo, worker=child)
 
 
 @main.command()
@@ -55,14 +60,15 @@ def worker(
     heartbeat: Annotated[
         Path | None, typer.Option(help="A file to touch every 5 s, for a health check.")
     ] = None,
-    child: Annotated[bool, typer.Option(hidden=True)] = False,
 ) -> None:
     """Run background jobs: training, combining, decisions, pulls and syncs."""
-    if child:
-        follow_parent()
+    _work(heartbeat)
+
+
+def _work(heartbeat: Path | None = None) -> None:
+    with loading():
+        import_module("app.api.background")
     with _runtime() as runtime:
-        with server.loading():
-            import_module("app.api.background")
         if heartbeat:
             runtime.repeat(heartbeat.touch, seconds=5, name="heartbeat")
         run_worker(runtime)
@@ -74,7 +80,8 @@ def helper() -> None:
     """Answer requests with large bodies for the server that started this process."""
     with _runtime(prepare=False) as runtime:
         become_helper(runtime.settings.max_json_memory)
-        with server.loading():
+        with loading():
+            defer_solvers()
             from app.main import create_dispatcher
 
             dispatcher = create_dispatcher(runtime, Metrics(runtime))

@@ -1,19 +1,18 @@
 """`leadlift serve`: the API, with a worker beside it."""
 
-import gc
 import resource
 import signal
 import socket
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import nullcontext, suppress
 from functools import partial
 from types import FrameType
 
 import uvicorn
 
-from app.platform.jobs.child import child_worker
+from app.platform.jobs.child import ChildWorker
 from app.platform.keys.service import create_first_key
+from app.platform.loading import defer_solvers, loading
 from app.platform.runtime import Runtime
 from app.platform.web.http_protocol import GuardedProtocol
 
@@ -21,15 +20,18 @@ _OWN_FILES = 1024  # Open at once, beside those of connections.
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
-def serve(runtime: Runtime, *, host: str, port: int, demo: bool, worker: bool) -> None:
+def serve(
+    runtime: Runtime, *, host: str, port: int, demo: bool, worker: ChildWorker | None
+) -> None:
     for number in _STOP_SIGNALS:
         signal.signal(number, _leave)
     _allow_open_files(2 * runtime.settings.max_connections + _OWN_FILES)  # A socket and a body.
     print(f"Data folder: {runtime.settings.data_dir}", flush=True)
     if secret := create_first_key(runtime):
         print(f"Admin API key, shown only this once: {secret}", flush=True)
-    with child_worker(runtime) if worker else nullcontext():
+    with worker.supervised(runtime) if worker else nullcontext():
         with loading():
+            defer_solvers()
             from app.main import create_app  # Slow, so done while the worker starts.
 
             api = create_app(runtime)
@@ -70,15 +72,6 @@ def _allow_open_files(wanted: int) -> None:
     if 0 <= soft < allowed:
         with suppress(ValueError):  # macOS has a lower limit than the one that it reports.
             resource.setrlimit(resource.RLIMIT_NOFILE, (allowed, hard))
-
-
-@contextmanager
-def loading() -> Iterator[None]:
-    """Keep the garbage collector off what is imported here, now and later: it never dies."""
-    gc.disable()
-    yield
-    gc.freeze()
-    gc.enable()
 
 
 class _Server(uvicorn.Server):

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Generic, TypeVar
 import orjson
 import sqlalchemy as sa
 from fastapi import Depends, Query
-from pydantic import Field
+from pydantic import ConfigDict, Field
 from sqlalchemy.orm import InstrumentedAttribute, Session
 
 from app.errors import Problem
@@ -20,6 +20,9 @@ T = TypeVar("T")
 
 
 class Page(Answer, Generic[T]):
+    # `Page[X]` has no source, and pydantic would search every loaded module for it: 50 ms each.
+    model_config = ConfigDict(use_attribute_docstrings=False)
+
     items: list[T] = Field(description="This page's items.")
     next_cursor: str | None = Field(
         description="Send this as `cursor` to get the next page. Null on the last one."

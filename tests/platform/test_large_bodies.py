@@ -10,7 +10,7 @@ from contextlib import closing
 
 import pytest
 
-from app.platform.web.large_bodies import SMALL_BYTES
+from app.platform.web.large_bodies import MEDIUM_BYTES, SMALL_BYTES
 from tests.support.api import ok, refused, train, upload
 from tests.support.leads import LEAD, leads_csv
 from tests.support.needs import eventually
@@ -30,17 +30,19 @@ def server(tmp_path_factory):
         dataset = upload(server.client, leads_csv())
         for features in (["visits", "spend"], ["visits"]):
             train(server.client, dataset, "won", name="m", features=features, fit="plain")
+        helper_pid(server)
         yield server
 
 
-def post(server, path, body, *, large=True, **headers):
+def post(server, path, body, *, large=True, spaces=SMALL_BYTES, **headers):
     """The same JSON either way: spaces make it large."""
-    content = (body if isinstance(body, str) else json.dumps(body)) + " " * SMALL_BYTES * large
+    content = (body if isinstance(body, str) else json.dumps(body)) + " " * spaces * large
     return server.client.post(path, content=content, headers=JSON | headers)
 
 
 def helper_pid(server):
-    ok(post(server, "/v1/models/m/score", LEAD))
+    """A body of this size waits for a helper to start."""
+    ok(post(server, "/v1/models/m/score/batch", {"leads": [LEAD]}, spaces=MEDIUM_BYTES))
     return int(re.findall(r'"helper_pid": (\d+)', server.log)[-1])
 
 
@@ -62,6 +64,16 @@ def test_a_helper_answers_as_the_server_does(server, path, body, status):
     small, large = (post(server, path, body, large=large) for large in (False, True))
     assert ok(large, status) == ok(small, status)
     assert large.headers.keys() == small.headers.keys()
+
+
+def test_the_first_batch_does_not_wait_for_a_helper_to_start(server):
+    kill(first := helper_pid(server))
+    eventually(lambda: not is_running(first))
+    before, batch = len(server.log), {"leads": [LEAD]}
+    answered = ok(post(server, "/v1/models/m/score/batch", batch))
+    eventually(lambda: "helper_ready" in server.log[before:])
+    assert server.log.index("score/batch", before) < server.log.index("helper_ready", before)
+    assert ok(post(server, "/v1/models/m/score/batch", batch)) == answered
 
 
 def test_large_records_are_stored_once_and_logged_by_their_route(server):

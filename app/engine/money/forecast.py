@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import brentq, isotonic_regression
+from scipy import optimize
 from scipy.special import expit, logit
 
 from app.engine.stats.arrays import Floats, Integers
@@ -77,7 +77,7 @@ class HeldOutCalibration:
         expected = np.bincount(band, variance_weights * scores * (1 - scores))
         self._ratio_variance = np.maximum(seen, expected) / predicted**2
         self._sizes = sizes = np.maximum(np.bincount(band, weights), 1e-100)
-        rates = isotonic_regression(self._ratio * predicted / sizes, weights=sizes).x
+        rates = optimize.isotonic_regression(self._ratio * predicted / sizes, weights=sizes).x
         self._predicted_and_actual = predicted / sizes, rates
 
     def _band(self, probabilities: Floats) -> Integers:
@@ -93,7 +93,7 @@ class HeldOutCalibration:
         def excess(shift: float) -> float:
             return float(sizes @ (expit(shift + slope * logit(predicted)) - predicted))
 
-        shift = brentq(excess, -2 * logit(1 - _EDGE), 2 * logit(1 - _EDGE))
+        shift = optimize.brentq(excess, -2 * logit(1 - _EDGE), 2 * logit(1 - _EDGE))
         shrunk: Floats = expit(shift + slope * logit(probabilities.clip(_EDGE, 1 - _EDGE)))
         return shrunk
 

@@ -1,7 +1,7 @@
 """How many leads, and how many winners, lie at or above each score."""
 
 import numpy as np
-from scipy.optimize import isotonic_regression
+from scipy import optimize
 
 from app.engine.stats.arrays import Floats, Integers
 
@@ -92,5 +92,7 @@ class Ranking:
             return thresholds, wins, contacted
         # A row of zero or negligible weight makes a step of no width.
         steps = np.maximum(np.diff(contacted), self.total * 1e-18)
-        edges = isotonic_regression(np.diff(wins) / steps, weights=steps, increasing=False).blocks
+        edges = optimize.isotonic_regression(
+            np.diff(wins) / steps, weights=steps, increasing=False
+        ).blocks
         return thresholds[edges], wins[edges], contacted[edges]

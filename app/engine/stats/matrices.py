@@ -1,7 +1,7 @@
 """Symmetric matrices whose rows may be on wildly different scales."""
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy import linalg
 
 from app.engine.stats.arrays import Floats, Integers
 
@@ -17,7 +17,7 @@ def invert(matrix: Floats) -> tuple[Floats, float]:
     scale = 1 / np.sqrt(diagonal)
     root = np.linalg.cholesky(matrix * scale * scale[:, None])
     log_determinant = 2 * float(np.log(root.diagonal() / scale).sum())
-    half = lapack.dtrtri(root.T, lower=False)[0] * scale[:, None]
+    half = linalg.lapack.dtrtri(root.T, lower=False)[0] * scale[:, None]
     with np.errstate(over="ignore", invalid="ignore"):
         inverse = half @ half.T
     if not np.isfinite(inverse.diagonal()).all():

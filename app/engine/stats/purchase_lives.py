@@ -19,7 +19,8 @@ from app.engine.stats.arrays import Floats, Integers
 from app.engine.stats.purchase_process import Integrand, mean_purchases, rule_for
 
 # Gauss's rule for the moment at which a silent customer drifted away.
-_NODES, _MASSES = special.roots_sh_legendre(5)
+_NODES, _MASSES = np.polynomial.legendre.leggauss(5)
+_NODES, _MASSES = (_NODES + 1) / 2, _MASSES / 2  # From (−1, 1) to (0, 1).
 # Customers whose b + n is within about a fifth share one rule for p, scaled to their own mean.
 _SHAPE_STEP = 0.2
 _QUADRATURE_ERROR = 3e-4

@@ -12,6 +12,6 @@
         session.add(Campaign(id=campaign_id, job_id=job.id))
 
 A resource's table points to `jobs.id`, and its answer extends `JobState` (`jobs.schemas`). Its
-route ends with `answer_when_done` (`web.waiting`). A worker imports `app.main`, so it knows every
-handler and `@periodic` task whose module a router imports.
+route ends with `answer_when_done` (`web.waiting`). A worker knows the handlers and `@periodic`
+tasks of the modules that `app.api.background` lists.
 """

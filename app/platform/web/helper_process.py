@@ -12,7 +12,9 @@ import resource
 import signal
 import subprocess
 import sys
-from contextlib import suppress
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
@@ -59,6 +61,7 @@ class HelperProcess:
         log.info("helper_spawned", helper_pid=self._process.pid)
         if self._read() is None:
             raise RuntimeError("The helper could not start.")
+        log.info("helper_ready", helper_pid=self._process.pid)
 
     @property
     def alive(self) -> bool:
@@ -79,6 +82,60 @@ class HelperProcess:
         except EOFError:
             log.error("helper_died", exit_code=self._process.wait())
             return None
+
+
+class HelperPool:
+    """Helpers start in the background when they are first needed, one at a time, and stay."""
+
+    def __init__(self, most: int) -> None:
+        self._most = most
+        self._idle: list[HelperProcess] = []
+        self._busy = 0
+        self._starting = False
+        self._failed_starts = 0
+        self._changed = threading.Condition()
+
+    def warm_up(self) -> bool:
+        """Whether a helper is running. If none is free, and there is room, another one starts."""
+        with self._changed:
+            self._idle = [helper for helper in self._idle if helper.alive]
+            if not self._idle and not self._starting and self._busy < self._most:
+                self._starting = True
+                threading.Thread(target=self._start, name="helper", daemon=True).start()
+            return bool(self._idle or self._busy)
+
+    @contextmanager
+    def borrow(self) -> Iterator[HelperProcess]:
+        """Waits for whichever comes first: a busy helper, or a new one."""
+        with self._changed:
+            failed_starts = self._failed_starts
+            self.warm_up()
+            while not self._idle:
+                self._changed.wait()
+                if self._failed_starts > failed_starts and not (self._idle or self._busy):
+                    raise RuntimeError("No helper could start.")
+                self.warm_up()
+            helper = self._idle.pop()
+            self._busy += 1
+        try:
+            yield helper
+        finally:
+            with self._changed:
+                self._busy -= 1
+                self._idle.append(helper)
+                self._changed.notify_all()
+
+    def _start(self) -> None:
+        started = []
+        try:
+            started.append(HelperProcess())
+        except Exception:
+            log.error("helper_not_started", exc_info=True)
+        with self._changed:
+            self._idle += started
+            self._failed_starts += not started
+            self._starting = False
+            self._changed.notify_all()
 
 
 def become_helper(memory: int) -> None:

@@ -17,21 +17,22 @@ from app.platform.web.helper_process import (
     BODY,
     ForwardedRequest,
     ForwardedResponse,
-    HelperProcess,
+    HelperPool,
 )
 
 # The costliest JSON of this size takes the event loop about 10 ms to parse and validate.
 SMALL_BYTES = 64 * 1024
+# A helper takes seconds to start. Meanwhile the server answers bodies of up to this size itself:
+# 10,000 leads of 20 fields, which hold up its event loop for a few hundredths of a second.
+MEDIUM_BYTES = 4 * 1024 * 1024
 _PIECE_BYTES = 256 * 1024
 
 
 class LargeBodies:
-    """Helpers start when they are first needed, and stay."""
-
     def __init__(self, runtime: Runtime, dispatcher: Dispatcher) -> None:
         self._runtime = runtime
         self._dispatcher = dispatcher
-        self._idle: list[HelperProcess] = []
+        self._helpers = HelperPool(runtime.settings.helpers)
         self._turns = anyio.CapacityLimiter(runtime.settings.helpers)
 
     async def answer(
@@ -45,9 +46,9 @@ class LargeBodies:
         scoring: bool,
     ) -> None:
         async with contextmanager_in_threadpool(self._runtime.storage.workspace()) as folder:
-            await _save(Request(scope, receive), folder / BODY)
+            size = await _save(Request(scope, receive), folder / BODY)
             # A body with no key is not very large, and a stranger must not occupy the helpers.
-            if keyed:
+            if keyed and (self._helpers.warm_up() or size > MEDIUM_BYTES):
                 request = ForwardedRequest(call, scope, folder, self._runtime.refreshes)
                 response = await anyio.to_thread.run_sync(self._ask, request, limiter=self._turns)
                 # With the database down, only this process may hold what scoring needs.
@@ -58,8 +59,8 @@ class LargeBodies:
         await self._dispatcher.with_body(call, body, scope, receive, send)
 
     def _ask(self, request: ForwardedRequest) -> ForwardedResponse:
-        helper = self._take_helper()
-        response = helper.answer(request)
+        with self._helpers.borrow() as helper:
+            response = helper.answer(request)
         if response is None:
             raise Problem(
                 "body_too_large",
@@ -68,22 +69,14 @@ class LargeBodies:
                 "Split it, or send the rows as a file.",
                 status=413,
             )
-        self._idle.append(helper)
         return response
 
-    def _take_helper(self) -> HelperProcess:
-        try:
-            while not (helper := self._idle.pop()).alive:
-                pass
-        except IndexError:
-            return HelperProcess()
-        return helper
 
-
-async def _save(request: Request, path: Path) -> None:
+async def _save(request: Request, path: Path) -> int:
     async with await anyio.open_file(path, "wb") as file:
         async for piece in request.stream():
             await file.write(piece)
+        return await file.tell()
 
 
 async def _pass_on(response: ForwardedResponse, answer: Path, scope: Scope, send: Send) -> None:

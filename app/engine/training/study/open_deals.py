@@ -2,7 +2,7 @@
 
 import numpy as np
 import polars as pl
-from scipy.optimize import isotonic_regression
+from scipy import optimize
 
 from app.engine.features.encodings import PRIVATE_BELOW_LEADS
 from app.engine.stats.arrays import Floats, Integers, Mask, sums_by
@@ -184,7 +184,7 @@ def _ends(
         # The share that is lost at each age is the cumulative incidence of losses.
         sizes = np.bincount(ages[deals]) + 1e-9
         shares = sums_by(ages[deals], lost[deals] * 1.0) / sizes
-        draw(undated, isotonic_regression(shares, weights=sizes).x)
+        draw(undated, optimize.isotonic_regression(shares, weights=sizes).x)
     elif not only_closed:
         waits[undated] = np.inf  # With no third state, no means "not yet".
     elif undated.sum() <= (1 - DATED) * lost.sum():

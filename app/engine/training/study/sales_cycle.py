@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import isotonic_regression
+from scipy import optimize
 
 from app.engine.features.calendar import calendar_day, day_number, export_day, newest_day
 from app.engine.roles.coding import AnswerColumn
@@ -244,7 +244,7 @@ def _days_to_settle(cohorts: Cohorts, spec: Specification) -> float | None:
     places = np.searchsorted(edges, ages[leads], "right") - 1
     sizes, older = np.bincount(places), places >= len(edges) / 2
     still_open = sums_by(places, cohorts.open[leads] * 1.0) / sizes
-    falling = isotonic_regression(still_open, weights=sizes, increasing=False).x
+    falling = optimize.isotonic_regression(still_open, weights=sizes, increasing=False).x
     floor = cohorts.open[leads][places >= 0.75 * len(edges)].mean()
     margin = _SETTLED + 2 * np.sqrt(floor * (1 - floor) / sizes.mean())
     if cohorts.open[leads][older].mean() > floor + margin / 2 and floor > _SETTLED:
