@@ -19,14 +19,14 @@ from tests.support.servers import ROOT
 PRELUDE = """set -euo pipefail
 curl() { command curl --noproxy '*' -w '%{stderr}status %{http_code}\\n' "$@"; }
 """
-HELPERS = blocks_of("docs/walkthrough.md")[0][0]
+HELPERS = blocks_of("docs/score-leads.md")[0][0]
 PAGES = sorted(f"docs/{page.name}" for page in (ROOT / "docs").glob("*.md"))
 # These need a database or a stand-in, and have their tests beside the syncs'.
-PAGES_WITH_CONNECTIONS = ("docs/crm.md", "docs/databases.md", "docs/syncs.md")
+PAGES_WITH_CONNECTIONS = ("docs/crm.md", "docs/databases.md", "docs/run-unattended.md")
 PAGES_WITH_CALLS = [
     page
     for page in PAGES
-    if page not in ("docs/walkthrough.md", *PAGES_WITH_CONNECTIONS)
+    if page not in ("docs/score-leads.md", *PAGES_WITH_CONNECTIONS)
     and any(re.search(r"(^|\()api ", block, re.M) for block, _ in blocks_of(page))
 ]
 
@@ -73,7 +73,7 @@ def test_the_readme_leads_to_a_score_and_a_target_fraction(demo_server, folder):
 
 
 def test_the_walkthrough_ends_in_a_contact_list(demo_server, folder):
-    run_page("docs/walkthrough.md", demo_server, folder)
+    run_page("docs/score-leads.md", demo_server, folder)
     contacts = pl.read_csv(folder / "contacts.csv")
     assert contacts.height == 60000 // 300 and "yes" not in contacts["opted_out"]
     assert pl.read_csv(folder / "scored.csv")["leadlift_probability"].null_count() == 0
@@ -81,13 +81,13 @@ def test_the_walkthrough_ends_in_a_contact_list(demo_server, folder):
 
 @pytest.mark.parametrize("page", PAGES_WITH_CALLS)
 def test_a_pages_calls_succeed_and_answer_as_its_samples_do(page, demo_server, folder):
-    assert "(walkthrough.md#the-api-helper)" in (ROOT / page).read_text()
+    assert "(score-leads.md#the-api-helper)" in (ROOT / page).read_text()
     run_page(page, demo_server, folder)
 
 
 def test_the_helper_is_defined_once():
     assert [page for page in PAGES if "api()" in (ROOT / page).read_text()] == [
-        "docs/walkthrough.md"
+        "docs/score-leads.md"
     ]
 
 

@@ -25,7 +25,7 @@ GENERATORS = ROOT / ".venv-generators"
 @pytest.fixture
 def manual(demo_server):
     """The page's blocks in a language, aimed at the test's server."""
-    page = (ROOT / "docs/clients.md").read_text().replace("http://localhost:8000", demo_server.url)
+    page = (ROOT / "docs/api.md").read_text().replace("http://localhost:8000", demo_server.url)
     return lambda language: re.findall(rf"```{language}\n(.*?)```", page, re.S)
 
 

@@ -167,7 +167,7 @@ def test_the_manuals_calls_lead_to_a_table_of_scores(
         past = table.filter(pl.col(DATED_BY[name]) < day(TODAY))
         warehouse.load(name, past.with_columns(pl.col(DATED_BY[name]) + later))
     monkeypatch.setenv("CONNECTION", warehouse.connect(sqlite_service.client))
-    *_, result = run_page("docs/syncs.md", sqlite_service, tmp_path)
+    *_, result = run_page("docs/run-unattended.md", sqlite_service, tmp_path)
     assert scores_in(warehouse, "lead_scores").height == result["written"] > 0
 
 
