@@ -6,8 +6,7 @@ from app.api.decisions import service as decisions
 from app.api.decisions.examples import LIFETIME_VALUES
 from app.api.decisions.routes import OfModel, add_collection_routes, add_item_routes
 from app.api.decisions.tables import Valuation
-from app.api.decisions.valuations.clv import value_customers
-from app.api.decisions.valuations.clv_schemas import ClvAnswer, ClvRequest
+from app.api.decisions.valuations.clv import ClvAnswer, ClvRequest, value_customers
 from app.api.decisions.valuations.schemas import HistoryPoint
 from app.api.decisions.valuations.service import VALUATIONS
 from app.platform.paging import Page, PagingDep

@@ -6,7 +6,7 @@ from pydantic import Field, model_validator
 
 from app.api.decisions.examples import VALUATIONS
 from app.api.decisions.schemas import DecisionAnswer, DecisionRequest, RowFilter
-from app.api.decisions.valuations.clv_schemas import Assumptions, Chance, LifetimeTerms
+from app.api.decisions.valuations.clv import Assumptions, Chance, LifetimeTerms
 from app.api.economics import Amount
 from app.engine.decisions.valuation_figures import Acquisition, ValuationFigures
 from app.engine.decisions.valuation_terms import ValuationTerms

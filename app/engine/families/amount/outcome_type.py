@@ -1,4 +1,4 @@
-"""An outcome that is a number, under least squares."""
+"""An outcome that is a number, under least squares, and the columns that give it away."""
 
 from collections.abc import Callable
 
@@ -6,12 +6,13 @@ import numpy as np
 from scipy import special
 
 from app.engine.explaining.number_formats import number, percent
-from app.engine.families.amount.leakage import buyers, restates
+from app.engine.features.frame import Values
 from app.engine.money.economics import Economics
 from app.engine.stats import measures
 from app.engine.stats.arrays import Floats, Mask
 from app.engine.stats.held_out import HeldOut
 from app.engine.stats.links import LINKS
+from app.engine.tables.table import Levels
 from app.engine.training.figures import Statistics, Validation
 from app.engine.training.leakage import find_leak_beyond_facts
 from app.engine.training.outcome_type import (
@@ -29,6 +30,37 @@ _SEGMENT_ROWS = 20
 _SEGMENT_ROWS_PER_TERM = 5
 # A fit that leaves less than this share of the variance has only rounding errors.
 _EXACT = 1e-12
+# An amount that is zero so often hides a yes/no outcome: whether there was a sale at all.
+_OFTEN_ZERO = 0.25
+# A scale from 0 to 10 has so many points, and its zero is just its low end.
+_SCALE_POINTS = 11
+# A column restates the amount if so many rows, and this share, have one ratio up to rounding.
+_FEWEST_ROWS = 10
+_SHARE_ALIKE = 0.9
+_ROUNDING = 1e-3
+
+
+def buyers(sample: Sample) -> Floats | None:
+    """Who has an amount at all, if that is an outcome of its own."""
+    amounts = sample.outcomes
+    often_zero = np.average(amounts == 0, weights=sample.counts) >= _OFTEN_ZERO
+    return (amounts != 0) * 1.0 if often_zero and len(np.unique(amounts)) > _SCALE_POINTS else None
+
+
+def restates(values: Values, amounts: Floats) -> str | None:
+    """The evidence that a column is the amount itself in another unit, as a sentence, or None."""
+    if isinstance(values, Levels):
+        return None
+    both = (amounts != 0) & (values != 0) & ~np.isnan(values)
+    if both.sum() < max(_FEWEST_ROWS, (amounts != 0).sum() / 2) or np.ptp(amounts[both]) == 0:
+        return None
+    with np.errstate(all="ignore"):
+        ratios = values[both] / amounts[both]
+        ratio = np.median(ratios)
+        alike = int((np.abs(ratios / ratio - 1) < _ROUNDING).sum())
+    if alike < _SHARE_ALIKE * both.sum():
+        return None
+    return f"It is {ratio:.4g} times the outcome in {alike:,} of {len(amounts):,} rows."
 
 
 class Amounts(OutcomeType):

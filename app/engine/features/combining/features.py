@@ -4,8 +4,8 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
+from app.engine.features.combining.attribute_dates import settle_dates
 from app.engine.features.combining.columns import Columns, compact
-from app.engine.features.combining.dates import settle_dates
 from app.engine.features.combining.event_features import event_features
 from app.engine.features.combining.event_log import EventLog
 from app.engine.features.combining.history.reading import ColumnHistories
