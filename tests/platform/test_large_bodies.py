@@ -66,14 +66,13 @@ def test_a_helper_answers_as_the_server_does(server, path, body, status):
     assert large.headers.keys() == small.headers.keys()
 
 
-def test_the_first_batch_does_not_wait_for_a_helper_to_start(server):
-    kill(first := helper_pid(server))
-    eventually(lambda: not is_running(first))
-    before, batch = len(server.log), {"leads": [LEAD]}
-    answered = ok(post(server, "/v1/models/m/score/batch", batch))
-    eventually(lambda: "helper_ready" in server.log[before:])
-    assert server.log.index("score/batch", before) < server.log.index("helper_ready", before)
-    assert ok(post(server, "/v1/models/m/score/batch", batch)) == answered
+def test_the_first_large_body_does_not_wait_for_a_helper_to_start(install):
+    server = install().serve("--no-worker")
+    body = {"customers": [{"value": 100, "churn_probability": 0.02}]}
+    answered = ok(post(server, "/v1/clv", body))
+    eventually(lambda: "helper_ready" in server.log)
+    assert server.log.index("/v1/clv") < server.log.index("helper_ready")
+    assert ok(post(server, "/v1/clv", body)) == answered
 
 
 def test_large_records_are_stored_once_and_logged_by_their_route(server):
