@@ -7,6 +7,7 @@ from fastapi import APIRouter, Depends, FastAPI
 from fastapi_offline import FastAPIOffline
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from app.api.alerts.routes import router as alerts
 from app.api.datasets.routes import router as datasets
 from app.api.decisions.campaigns.routes import router as campaigns
 from app.api.decisions.forecasts.routes import router as forecasts
@@ -51,6 +52,7 @@ ROUTERS: list[APIRouter] = [
     explain,
     reports,
     syncs,
+    alerts,
     keys,
     jobs,
     operations,

@@ -1,5 +1,6 @@
 """Every module that declares a job or a periodic task. A worker needs these, and no route."""
 
+from app.api.alerts import delivery
 from app.api.alerts import service as alerts
 from app.api.datasets import combining
 from app.api.decisions import registry as decisions
@@ -8,4 +9,4 @@ from app.api.models.checking import comparing
 from app.api.syncs import pulls, running, syncs
 from app.platform.web import claims
 
-MODULES = (alerts, claims, combining, comparing, decisions, models, pulls, running, syncs)
+MODULES = (alerts, claims, combining, comparing, decisions, delivery, models, pulls, running, syncs)

@@ -9,6 +9,7 @@ from starlette.exceptions import HTTPException
 from app.api.reports.pages import STYLE
 from app.console.pages import problem_page, see
 from app.console.views import (
+    alerts,
     campaigns,
     checking,
     combining,
@@ -39,7 +40,7 @@ from app.platform.web.problems import from_framework, invalid_request
 _VIEWS = (
     home, signing_in, uploading, files, combining, training, models, scoring, checking,
     campaigns, results, valuations, forecasts, decisions, sharing, jobs,
-    connections, syncs, sync_form, keys,
+    connections, syncs, sync_form, alerts, keys,
 )  # fmt: skip
 _ASSETS = Path(__file__).with_name("assets")
 _ASSET_HEADERS = {"Cache-Control": "no-cache", "X-Content-Type-Options": "nosniff"}

@@ -1,5 +1,6 @@
 """What one process shares between requests and jobs: settings, database, storage and caches."""
 
+import base64
 import hmac
 import secrets
 import threading
@@ -9,6 +10,7 @@ from functools import cached_property
 from typing import Annotated, TypeVar, cast
 
 import structlog
+from cryptography.fernet import Fernet
 from fastapi import Depends, Request
 
 from app.platform.db import Database
@@ -74,6 +76,9 @@ class Runtime:
     def secret(self, purpose: str) -> bytes:
         """32 bytes for signing or encrypting: one value a purpose, the same on every replica."""
         return hmac.digest(self._installation_secret, purpose.encode(), "sha256")
+
+    def cipher(self, purpose: str) -> Fernet:
+        return Fernet(base64.urlsafe_b64encode(self.secret(purpose)))
 
     def repeat(self, task: Callable[[], object], *, seconds: float, name: str) -> None:
         """Run `task` on a thread of its own, every so many seconds until the process stops."""

@@ -27,6 +27,7 @@ class Settings(BaseSettings):
 
     public_url: str | None = Field(default=None, pattern=r"^https?://[^/?#\s]+(/[^/?#\s]+)*/*$")
     crm_origins: str = ""  # Comma-separated. If set, CRM calls go to these and nowhere else.
+    alert_origins: str = ""  # Comma-separated. Alerts are sent to these and nowhere else.
     sql_hosts: str = ""  # Comma-separated host:port. Connections reach no other database.
 
     worker_concurrency: PositiveInt = 2

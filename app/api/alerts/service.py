@@ -39,7 +39,7 @@ def set_alert(
     elif message:
         alert = Alert(id=new_id("alert"), code=code, model=model, sync_id=sync_id, message=message)
         session.add(alert)
-        session.flush([alert])
+        session.flush()
         _announce(runtime, session, alert)
 
 

@@ -7,6 +7,7 @@ from urllib.parse import quote
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
+from app.api.alerts.service import close_alerts, note_promotion
 from app.api.datasets.lineage import Lineage, keeps_lineages, read_lineage
 from app.api.models.references import find_ready_version, find_version, not_found
 from app.api.models.registry import Registry
@@ -63,8 +64,17 @@ def promote(runtime: Runtime, *, name: str, version: int) -> None:
         model = lock_model(runtime, session, name)
         if model is None:
             raise not_found(name)
-        model.live_version = find_ready_version(session, f"{name}@{version}").version
+        make_live(runtime, session, model, find_ready_version(session, f"{name}@{version}").version)
     runtime.cache(Registry).refresh()
+
+
+def make_live(
+    runtime: Runtime, session: Session, model: NamedModel, version: int, why: str = ""
+) -> None:
+    earlier, model.live_version = model.live_version, version
+    if earlier != version:
+        message = f"Version {version} of '{model.name}' went live, in place of version {earlier}."
+        note_promotion(runtime, session, model=model.name, message=f"{message} {why}".strip())
 
 
 def delete(runtime: Runtime, *, reference: str) -> None:
@@ -85,6 +95,7 @@ def delete(runtime: Runtime, *, reference: str) -> None:
             check(session, session.scalars(sa.select(Version.id).where(which)).all())
         _delete(session, which)
         if whole:
+            close_alerts(runtime, session, model=model.name)
             _retire(session, model)
     runtime.cache(Registry).refresh()
 

@@ -1,13 +1,12 @@
 """Stored connections. Their secrets are encrypted, and opened only to reach the other side."""
 
-import base64
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
 
 import orjson
 import sqlalchemy as sa
-from cryptography.fernet import Fernet, InvalidToken
+from cryptography.fernet import InvalidToken
 from sqlalchemy.orm import Session
 
 from app.api.syncs.connection_tables import Connection, Pull
@@ -22,9 +21,11 @@ from app.errors import Problem
 from app.platform.db import new_id
 from app.platform.jobs.progress import REPORT_SECONDS
 from app.platform.jobs.queue import delete_job
+from app.platform.outbound import entries_of
 from app.platform.paging import Paging, read_page
 from app.platform.runtime import Runtime
 
+_PURPOSE = "crm credentials"
 ATTEMPTS_IN_A_REQUEST = 2  # Somebody is waiting for the answer, and can ask again.
 SECONDS_IN_A_REQUEST = 30  # For a database, which is only asked what tables it has.
 
@@ -90,7 +91,9 @@ def list_connections(runtime: Runtime, *, paging: Paging) -> tuple[list[Connecti
 
 def open_secrets(runtime: Runtime, connection: Connection) -> dict[str, str]:
     try:
-        secrets: dict[str, str] = orjson.loads(_cipher(runtime).decrypt(connection.sealed_secrets))
+        secrets: dict[str, str] = orjson.loads(
+            runtime.cipher(_PURPOSE).decrypt(connection.sealed_secrets)
+        )
     except InvalidToken:
         raise Problem(
             "secrets_unreadable",
@@ -127,7 +130,7 @@ def connect(
     client = Client(
         connection.url,
         domain=vendor.domain,
-        origins=_listed(runtime.settings.crm_origins),
+        origins=entries_of(runtime.settings.crm_origins),
         secrets=secrets.values(),
         pause=pause,
         attempts=ATTEMPTS if heartbeat else ATTEMPTS_IN_A_REQUEST,
@@ -177,20 +180,12 @@ def _checked(runtime: Runtime, account: Account | DatabaseAccount) -> Connection
         made = Connection(crm=address.kind, url=address.shown, name=account.name or database.title)
     else:
         vendor, secrets = CONNECTORS[account.crm], account.secrets()
-        origins = _listed(runtime.settings.crm_origins)
+        origins = entries_of(runtime.settings.crm_origins)
         url = allowed_origin(account.url, domain=vendor.domain, origins=origins)
         made = Connection(crm=account.crm, url=url, name=account.name or vendor.title)
-    made.sealed_secrets = _cipher(runtime).encrypt(orjson.dumps(secrets))
+    made.sealed_secrets = runtime.cipher(_PURPOSE).encrypt(orjson.dumps(secrets))
     return made
 
 
 def _address(runtime: Runtime, url: str) -> DatabaseAddress:
-    return allowed_address(url, hosts=_listed(runtime.settings.sql_hosts))
-
-
-def _listed(setting: str) -> list[str]:
-    return setting.replace(",", " ").split()
-
-
-def _cipher(runtime: Runtime) -> Fernet:
-    return Fernet(base64.urlsafe_b64encode(runtime.secret("crm credentials")))
+    return allowed_address(url, hosts=entries_of(runtime.settings.sql_hosts))

@@ -19,7 +19,7 @@ from app.api.models.service import train_on
 from app.api.models.stored import LoadedVersion
 from app.api.models.succession import as_settled, kept_out
 from app.api.models.tables import NamedModel, Version
-from app.api.models.versions import add_trained
+from app.api.models.versions import add_trained, make_live
 from app.api.syncs.binding import Binding
 from app.api.syncs.catalogue import Catalogue
 from app.api.syncs.connectors.base import Lead
@@ -136,7 +136,8 @@ def _settle(
             store_trace(session, stored.id, contest.trace)
         named = session.get_one(NamedModel, live.name)
         if named.live_version == live.version:
-            named.live_version = verdict.version
+            why = f"A sync retrained it, and it did better on {verdict.compared_on:,} unseen rows."
+            make_live(runtime, session, named, verdict.version, why)
             verdict.message += f" Version {verdict.version} is now live."
         else:
             verdict.promoted, verdict.code = False, "superseded"

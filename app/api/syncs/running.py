@@ -10,6 +10,7 @@ from sqlalchemy.orm import Session
 
 from app.api.datasets.lineage import LEADS
 from app.api.models.stored import LoadedVersion
+from app.api.syncs.alerting import note_failed_run, note_good_run
 from app.api.syncs.catalogue import Catalogue
 from app.api.syncs.connections import connect
 from app.api.syncs.connectors.base import Connector
@@ -35,7 +36,7 @@ MOST_LISTED = 1000
 _PULLED, _SCORED = 0.5, 0.7  # A run's progress after these steps.
 
 
-@job_handler(JOB_KIND, queue="network")
+@job_handler(JOB_KIND, queue="network", on_failure=note_failed_run)
 def run_sync(runtime: Runtime, run_id: str, progress: Progress) -> None:
     with runtime.database.read() as session:
         run = session.get(Run, run_id)
@@ -53,6 +54,7 @@ def run_sync(runtime: Runtime, run_id: str, progress: Progress) -> None:
         Tally(run, record.result).forget(session, this_run_too=True)
         if not record.request.dry_run:
             session.get_one(Sync, run.sync_id).last_good_feeds = feeds.readings
+            note_good_run(runtime, session, run)
         progress.finish(session)
 
 

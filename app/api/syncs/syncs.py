@@ -7,6 +7,7 @@ from typing import Literal
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
+from app.api.alerts.service import close_alerts
 from app.api.models.references import find_version
 from app.api.models.registry import load_version
 from app.api.models.stored import LoadedVersion
@@ -116,6 +117,7 @@ def delete_sync(runtime: Runtime, *, sync_id: str) -> None:
     with runtime.database.write() as session:
         sync = find_sync(session, sync_id, lock=True)
         _delete_runs(session, Run.sync_id == sync_id)
+        close_alerts(runtime, session, model=sync.model_name, sync_id=sync_id)
         session.delete(sync)
 
 

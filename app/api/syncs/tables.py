@@ -29,6 +29,11 @@ class Sync(Base):
     next_retraining_at: Mapped[datetime | None]
     created_at: Mapped[datetime] = mapped_column(default=utc_now)
 
+    @property
+    def model_name(self) -> str:
+        """Without any `@version`."""
+        return str(self.settings["model"]).partition("@")[0]
+
 
 class Run(Base):
     __tablename__ = "crm_runs"

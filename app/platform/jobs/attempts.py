@@ -8,6 +8,7 @@ from functools import partial
 from typing import TypeVar, get_args
 
 import structlog
+from sqlalchemy.orm import Session
 
 from app.errors import Problem
 from app.platform.db import is_database_full, is_outage, utc_now
@@ -63,7 +64,7 @@ class Attempts:
             log.info("job_started", attempt=job.attempt)
             try:
                 problem = self._handle(job, progress)
-                _until_stored(partial(self._record, progress, problem))
+                _until_stored(partial(self._record, job, progress, problem))
                 outcome = problem.code if problem else "ready"
             except JobStopped:
                 outcome = "stopped"
@@ -86,6 +87,7 @@ class Attempts:
             if job.crashes >= MOST_CRASHES:
                 log.error("job_crashed", job_id=job.id, kind=job.kind)
                 job.status, job.finished_at, job.error = "failed", utc_now(), _CRASHED.as_data()
+                self._tell_of_failure(session, job, _CRASHED)
                 return None
             job.status, job.progress, job.attempt = "running", 0.0, job.attempt + 1
             return job
@@ -110,7 +112,7 @@ class Attempts:
         with self._runtime.database.write() as session:
             progress.update(session, progress=0.0)
 
-    def _record(self, progress: Progress, problem: Problem | None) -> None:
+    def _record(self, job: Job, progress: Progress, problem: Problem | None) -> None:
         # The handler may have finished the job itself.
         with suppress(JobStopped), self._runtime.database.write() as session:
             if problem is None:
@@ -120,6 +122,11 @@ class Attempts:
                 if lost_an_input(self._runtime.database, session, progress.job_id):
                     error = erased(error)
                 progress.update(session, status="failed", error=error, finished_at=utc_now())
+                self._tell_of_failure(session, job, problem)
+
+    def _tell_of_failure(self, session: Session, job: Job, problem: Problem) -> None:
+        if on_failure := JOB_KINDS[job.kind].on_failure:
+            on_failure(self._runtime, session, job.resource_id, problem)
 
 
 _CRASHED = Problem(

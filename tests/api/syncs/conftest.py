@@ -13,6 +13,7 @@ from tests.api.syncs.leads import stage_model  # noqa: E402
 from tests.api.syncs.stand_ins.hubspot import HubSpotStandIn  # noqa: E402
 from tests.api.syncs.stand_ins.salesforce import SalesforceStandIn  # noqa: E402
 from tests.support.databases import new_database_url  # noqa: E402
+from tests.support.receiver import Receiver  # noqa: E402
 from tests.support.servers import Installation  # noqa: E402
 
 
@@ -39,11 +40,18 @@ def crm(request):
     return request.getfixturevalue(request.param)
 
 
+@pytest.fixture(scope="package")
+def receiver():
+    with closing(Receiver()) as made:
+        yield made
+
+
 def serve(request, database):
     installation = Installation(
         request.getfixturevalue("tmp_path_factory").mktemp("crm"),
         database_url=new_database_url(request, database),
         crm_origins=",".join(crm.url for crm in request.getfixturevalue("stand_ins").values()),
+        alert_origins=request.getfixturevalue("receiver").url,
         sql_hosts=f"127.0.0.1:{request.getfixturevalue('postgres').port}",
         log_level="debug",
         NO_PROXY="127.0.0.1",

@@ -21,7 +21,7 @@ MORNINGS = sorted(
     {*range(END, SET_UP, -4), *range(STALL[0], STALL[-1] + 3), *range(RENAMED, RENAMED + 8)}
 )
 OF_VERSIONS = {"model_versions", "coefficients", "version_traces"}
-OF_RUNS = {"crm_runs", "jobs", "job_inputs"}
+OF_RUNS = {"alerts", "crm_runs", "jobs", "job_inputs"}
 
 
 def stored(site, own):

@@ -9,6 +9,7 @@ from typing import Any
 import httpx
 
 from app.errors import Problem
+from app.platform.outbound import listed_origin, origin_of
 
 ATTEMPTS = 6  # Their waits add up to 15 s, which outlasts a restart behind a load balancer.
 FIRST_WAIT = 0.5  # Seconds, doubled after each attempt.
@@ -20,22 +21,11 @@ LONGEST_MESSAGE = 500  # One is stored for each lead that is refused.
 PASSING_REFUSALS = frozenset({423, 429, 477})
 
 
-def origin_of(address: str) -> str | None:
-    """`scheme://host[:port]`, as the HTTP library that will connect to it reads the address."""
-    try:
-        url = httpx.URL(address)
-        if url.scheme not in ("http", "https") or not url.host or url.userinfo:
-            return None
-    except (httpx.InvalidURL, UnicodeError):
-        return None
-    return f"{url.scheme}://{url.netloc.decode('ascii')}"
-
-
 def allowed_origin(address: str, *, domain: str, origins: Collection[str]) -> str:
     """The origin of `address`, if it is the vendor's or, given `origins`, one of exactly those."""
     origin = origin_of(address)
     if origins:
-        if origin and origin in map(origin_of, origins):
+        if origin and listed_origin(address, origins):
             return origin
         rule = "This service is set to reach only the addresses in LEADLIFT_CRM_ORIGINS."
     else:
