@@ -87,7 +87,7 @@ class Table:
         self.decimal: str = read_as.decimal or "."
         self._cells = cells
         self._read: Callable[[str], pl.Series] = ColumnReader(cells, rows)
-        self._read_whole = self._read
+        self._read_whole: Callable[[str], pl.Series] = self._read
         self._not_leads = not_leads
         self._by_name = {column.name: column for column in columns}
         self._by_key = {name_key(column.name): column for column in reversed(columns)}
