@@ -7,6 +7,19 @@ from app.api.decisions import registry as decisions
 from app.api.models import service as models
 from app.api.models.checking import comparing
 from app.api.syncs import pulls, running, syncs
+from app.platform.keys import kept_pages
 from app.platform.web import claims
 
-MODULES = (alerts, claims, combining, comparing, decisions, delivery, models, pulls, running, syncs)
+MODULES = (
+    alerts,
+    claims,
+    combining,
+    comparing,
+    decisions,
+    delivery,
+    kept_pages,
+    models,
+    pulls,
+    running,
+    syncs,
+)

@@ -10,7 +10,7 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 from app.api.decisions.registry import KINDS
 from app.api.reports import pages as reports
 from app.console import wording
-from app.console.addresses import address
+from app.console.addresses import address, with_query
 from app.console.forms.form import Form
 from app.console.visit import Visit
 from app.errors import Problem
@@ -63,6 +63,7 @@ def _environment() -> "Environment":
     environment = reports.new_environment(Path(__file__).with_name("templates"))
     environment.globals.update(
         address=address,
+        with_query=with_query,
         connection_kinds=wording.CONNECTION_KINDS,
         decision_lists=[(kind.plural, kind.plural.title()) for kind in KINDS.values()],
     )

@@ -10,6 +10,7 @@ from fastapi import Depends, Request
 from fastapi.concurrency import run_in_threadpool
 from starlette.datastructures import FormData
 
+from app.console.addresses import UPLOADED, draft_in, new_draft, with_query
 from app.errors import Problem
 from app.platform.keys import sign_ins
 from app.platform.keys.tables import Role
@@ -23,8 +24,8 @@ _MOST_FIELDS = 10_000
 
 
 class NotSignedIn(Exception):
-    def __init__(self, wanted: str | None) -> None:
-        self.wanted = wanted
+    def __init__(self, wanted: str | None, *, sent_a_form: bool) -> None:
+        self.wanted, self.sent_a_form = wanted, sent_a_form
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,8 @@ class Visit:
     role: Role | None
     path: str
     query: str
+    draft: str
+    uploaded: list[str]
     posted: FormData | None = None
 
     @property
@@ -44,7 +47,12 @@ class Visit:
 
     @property
     def here(self) -> str:
-        return f"{self.path}?{self.query}" if self.query else self.path
+        """Leads back to this page, and to what has been typed into its form."""
+        return with_query(self.afresh, draft=self.draft)
+
+    @property
+    def afresh(self) -> str:
+        return with_query(f"{self.path}?{self.query}", draft=None, **{UPLOADED: None})
 
     @property
     def csrf_token(self) -> str:
@@ -57,9 +65,22 @@ def _visits(needs: Literal["nothing", "viewer", "admin"]) -> Callable[..., Async
         token = request.cookies.get(COOKIE)
         role = await run_in_threadpool(sign_ins.role_of, runtime, token) if token else None
         path, query = quote(request.scope["path"], safe="/@"), request.url.query
-        found = Visit(runtime, token or sign_ins.new_token(), role, path, query)
+        draft = draft_in(request.query_params)
+        uploaded = request.query_params.get(UPLOADED, "").split(",")[:MOST_FILES]
+        found = Visit(
+            runtime,
+            token or sign_ins.new_token(),
+            role,
+            path,
+            query,
+            draft=draft or new_draft(),
+            uploaded=list(filter(None, uploaded)),
+        )
         if role is None and needs != "nothing":
-            raise NotSignedIn(found.here if request.method == "GET" and path != "/" else None)
+            # A button's address takes only a POST, so there is no page to come back to.
+            is_a_page = "GET" in request.scope["route"].methods and (path != "/" or draft)
+            wanted = with_query(f"{path}?{query}") if is_a_page else None
+            raise NotSignedIn(wanted, sent_a_form=request.method == "POST")
         if role != "admin" and needs == "admin":
             raise viewers_change_nothing()
         if request.method != "POST":
@@ -78,8 +99,8 @@ def _visits(needs: Literal["nothing", "viewer", "admin"]) -> Callable[..., Async
 
 def _not_our_form() -> Problem:
     detail = (
-        "This form is from an earlier session or another site, so nothing was done. Go back, "
-        "reload the page and try again. Your browser has to accept cookies."
+        "This form is from an earlier session or another site, so nothing was done. Go back and "
+        "send it again. Your browser has to accept cookies."
     )
     return Problem("stale_form", detail, status=403)
 

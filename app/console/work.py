@@ -157,7 +157,10 @@ class Attempt:
                 self._work.discard()  # First, so that a version's number is free again.
             return start(body)
 
-        if form.is_fresh and self._work and (error := self._work.job.error):
-            form.ask(Problem.from_data(error))
+        if form.is_fresh and self._work and not self._visit.uploaded:
+            if error := self._work.job.error:
+                form.ask(Problem.from_data(error))
+            else:
+                form.news = "It was cancelled. Your answers are below, to change or send again."
         job_id = form.submit(check, replace)
         return see("jobs", job_id) if job_id else form_page(self._visit, form)

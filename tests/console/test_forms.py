@@ -143,7 +143,7 @@ def test_a_mistake_is_shown_beside_its_field_and_the_rest_is_kept(admin):
     admin.type("Cost of a contact", "1")
     admin.choose("Leads to choose from", "leads.csv")
     admin.click("Make the list")
-    admin.sees("Value of a win. Input should be greater than or equal to 0")
+    admin.sees("Value of a win. It must be 0 or more")
 
 
 def test_the_values_of_who_left_follow_the_outcome_that_is_chosen(admin):

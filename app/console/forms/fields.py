@@ -25,6 +25,10 @@ def path_of(name: str | Path) -> Path:
     return tuple(int(part) if part.isdecimal() else part for part in parts)
 
 
+def names_a_file(name: str | Path) -> bool:
+    return path_of(name)[-1] in ("dataset_id", "new_dataset_id")
+
+
 def fingerprint(*things: object) -> str:
     return sha256(repr(things).encode()).hexdigest()[:12]
 
@@ -53,7 +57,10 @@ class Option(NamedTuple):
 
 @dataclass
 class Field:
-    """What was entered lapses when one of the fields that it `depends_on` changes."""
+    """What was entered lapses when one of the fields that it `depends_on` changes.
+
+    A change of file spares a choice that the new file offers too. No browser keeps a `private` one.
+    """
 
     widget: ClassVar[str] = "text"
 
@@ -64,6 +71,7 @@ class Field:
     required: bool = False
     default: Any = None
     depends_on: Sequence[str | Path] = ()
+    private: bool = False
     key: str = field(default="", init=False)
     value: Any = field(default=None, init=False)
     text: str = field(default="", init=False)
@@ -117,6 +125,7 @@ class Secret(Field):
     widget = "secret"
 
     _: KW_ONLY
+    private: bool = True
     signing_in: bool = False
 
 
@@ -174,11 +183,19 @@ class WithOptions(Field):
     def shape(self) -> str:
         return fingerprint(super().shape, self.options)
 
+    def offers(self, codes: Sequence[str]) -> bool:
+        return bool(codes) and set(codes) <= {option.code for option in self.options}
+
     def _offer_also(self, values: Sequence[Any]) -> None:
         """An earlier answer that this file lacks stays in sight, for the service to refuse."""
         known = {option.code for option in self.options}
-        added = [Option(each, "(blank)" if each is None else str(each)) for each in values]
+        added = [Option(each, self._label_of_unlisted(each)) for each in values]
         self.options = self.options + [option for option in added if option.code not in known]
+
+    def _label_of_unlisted(self, value: Any) -> str:
+        if names_a_file(self.path):
+            return "A file that was deleted, or does not fit here"
+        return "(blank)" if value is None else str(value)
 
 
 @dataclass

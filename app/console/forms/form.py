@@ -19,18 +19,22 @@ from app.console.forms.fields import (
     Choice,
     Field,
     Files,
+    Number,
     Option,
     Path,
     Ticks,
+    WithOptions,
     decoded,
     fingerprint,
+    names_a_file,
     path_of,
 )
+from app.console.forms.mistakes import in_plain_words, is_our_own, with_labels
+from app.console.forms.new_files import NewFiles
 from app.console.visit import Visit
 from app.console.wording import LABELS, VALUE_LABELS, as_asked
 from app.errors import Problem
 from app.platform.faults import as_problem
-from app.platform.web.problems import invalid_request
 
 Body = TypeVar("Body")
 T = TypeVar("T")
@@ -52,7 +56,10 @@ class Section:
 
 
 class Form:
-    """`earlier` is a request to start from. It travels with the form, and so outlasts its job."""
+    """`earlier` is a request to start from. It travels with the form, and so outlasts its job.
+
+    A new upload goes into `dataset_id`. With `several_files`, it replaces only a file like it.
+    """
 
     def __init__(
         self,
@@ -62,6 +69,7 @@ class Form:
         button: str,
         hint: str = "",
         earlier: Mapping[str, Any] | None = None,
+        several_files: bool = False,
     ) -> None:
         self.title, self.button, self.hint = title, button, hint
         self.sections = [Section()]
@@ -72,6 +80,11 @@ class Form:
         self._posted = posted = visit.posted or FormData()
         self._is_submitted = visit.posted is not None and "refresh" not in posted
         self.is_fresh = visit.posted is None
+        # The script has brought back what was typed before a reload, a detour or a sign-in.
+        self.is_restored = posted.get("refresh") == "restore"
+        # What has just happened, such as that the job was cancelled.
+        self.news = ""
+        self._new_files, self._has_several_files = NewFiles(visit), several_files
         self._has_new_fields = False
         self._values: dict[Path, Any] = {}
         self.earlier = _object_in(posted, "earlier") if "earlier" in posted else dict(earlier or {})
@@ -88,6 +101,10 @@ class Form:
     def fields(self) -> Iterator[Field]:
         return (each for section in self.sections for each in section.fields)
 
+    @property
+    def notices(self) -> list[str]:
+        return list(filter(None, [self.news, *self._new_files.notices]))
+
     def section(self, title: str, hint: str = "", *, folded: bool = False) -> None:
         self.sections.append(Section(title, hint, folded))
 
@@ -96,9 +113,8 @@ class Form:
 
     def add(self, field: Field) -> Any:
         """Gives the field's value, or None if it is empty or cannot be read."""
-        premises = map(self.value_of, field.depends_on)
-        field.key = f"{_stem(field.path)}-{fingerprint(*premises)}"
-        offered = self._posted.get(f"shown-{field.key}")
+        field.key, posted_as = self._keys_of(field)
+        offered = self._posted.get(f"shown-{posted_as}")
         if isinstance(field, Files):
             sent = self._posted.getlist(field.key)
             field.value = [f for f in sent if isinstance(f, UploadFile) and f.filename] or None
@@ -107,9 +123,12 @@ class Form:
             field.show(self._earlier_value(field.path, field.depends_on, field.default))
         else:
             try:
-                field.enter(list(map(str, self._posted.getlist(field.key))), str(offered))
+                field.enter(list(map(str, self._posted.getlist(posted_as))), str(offered))
             except ValueError as error:
                 field.error = str(error) if self._is_submitted else ""
+        if isinstance(field, Choice) and names_a_file(field.path):
+            is_free = field.value is None or not self._has_several_files
+            self._new_files.offer_to(field, takes_any=field.path == ("dataset_id",) and is_free)
         if self._is_submitted and offered is not None and field.required and field.value is None:
             field.error = field.error or "This is needed."
         self.sections[-1].fields.append(field)
@@ -152,10 +171,14 @@ class Form:
                 try:
                     body = check(_nested(self._values))
                 except ValidationError as error:
-                    raise invalid_request(error.errors()) from None
-                return act(body)
+                    self._show_mistakes(error.errors())
+                    return None
+                done = act(body)
             except Exception as error:  # Even if the database is down, nothing typed is lost.
                 self.ask(as_problem(error))
+            else:
+                self.question, self._asked = "", set()
+                return done
         return None
 
     def ask(self, problem: Problem) -> None:
@@ -163,13 +186,12 @@ class Form:
         self.status = problem.status if self._is_submitted else 200
         self.remedy = self.remedies.get(problem.code)
         self.question = "\n".join(map(as_asked, problem.questions)) or problem.finding
-        if errors := problem.extensions.get("errors"):
-            self.question = " ".join(filter(None, map(self._place, errors)))
         for each in problem.questions:
             has_a_place = self._fields_named(each["field"]) or self.value_of(each["field"])
             if each.get("choices") and not has_a_place and problem.code not in _SETTLED_AT_UPLOAD:
                 self.offers[each["field"]] = each
         self._add_offered_fields()
+        self.question = with_labels(self.question, lambda x: self._own_label(x) or LABELS.get(x))
         self._asked = set()
         for name in problem.fields:
             namesakes = self._fields_named(name)
@@ -203,6 +225,23 @@ class Form:
             if not self.is_asked(each)
         )
 
+    def _keys_of(self, field: Field) -> tuple[str, str]:
+        """Its name on the page, and the name under which its answer was posted.
+
+        The name holds the answers that the field depends on, so that it lapses with them.
+        """
+        files = [self.value_of(each) for each in field.depends_on if names_a_file(each)]
+        others = [self.value_of(each) for each in field.depends_on if not names_a_file(each)]
+        start = f"{_stem(field.path)}-{fingerprint(*others)}"
+        if not files:
+            return start, start
+        key = start + fingerprint(*files)
+        if isinstance(field, WithOptions):
+            for name in (each for each in self._posted if each.startswith(start)):
+                if field.offers(list(map(str, self._posted.getlist(name)))):
+                    return key, name
+        return key, key
+
     def _fields_named(self, name: str) -> list[Field]:
         """Those that fill this part of the request, at any depth."""
         path = path_of(name)
@@ -229,15 +268,42 @@ class Form:
                 return default
         return _find(self.earlier, path, default)
 
-    def _place(self, error: Mapping[str, str]) -> str:
-        """Puts the message beside its field, or else gives it back."""
-        message = error["message"][:1].upper() + error["message"][1:] + "."
-        path = path_of(error["field"])
-        for each in self.fields:
-            if each.path == path[: len(each.path)]:
-                each.error = message
-                return ""
-        return message if path == ("body",) else f"{_label(str(path[0]))}: {message}"
+    def _show_mistakes(self, errors: Sequence[Mapping[str, Any]]) -> None:
+        """Each of pydantic's errors goes beside its field, or else to the top."""
+        homeless = []
+        for error in errors:
+            place = error["loc"]
+            field = self._field_at(place)
+            words = in_plain_words(error, _writer(field))
+            message = with_labels(words, lambda name: self._own_label(name) or _label(name))
+            if field:
+                field.error = field.error or message
+            elif is_our_own(error) or not place:
+                homeless.append(message)
+            else:
+                name = str(place[-1] if isinstance(place[-1], str) else place[0])
+                homeless.append(f"{self._own_label(name) or _label(name)}: {message}")
+        self.status, self.question, self._asked = 422, "\n".join(dict.fromkeys(homeless)), set()
+
+    def _field_at(self, place: Path) -> Field | None:
+        """In a union, pydantic puts the member's name first. A view may nest its fields too."""
+        found = (
+            each
+            for start in range(len(place))
+            for each in self.fields
+            if each.path == place[start : start + len(each.path)]
+        )
+        return next(found, None)
+
+    def _own_label(self, name: str) -> str | None:
+        return next((each.label for each in self._fields_named(name)), None)
+
+
+def _writer(field: Field | None) -> Callable[[Any], str]:
+    """Writes a value as this field would show it."""
+    if isinstance(field, Number):
+        return lambda value: field.write(value) + "%" * (field.unit == "%")
+    return str
 
 
 def _label(name: str) -> str:

@@ -39,6 +39,7 @@ def combine(visit: Admin, leads: str | None = None, after: str | None = None) ->
         hint="The result has one row a lead, as it stood at the time, and is ready to train on.",
         button="Combine",
         earlier=_with_a_list_of_dates(attempt.request or {"dataset_id": leads}),
+        several_files=True,
     )
     form.links.append(Hyperlink("Upload another file", address("upload", next=visit.here)))
     parts = _Parts(visit, form)
@@ -96,6 +97,7 @@ def rebuild(visit: Admin, dataset_id: str, after: str | None = None) -> Response
         hint=f"A model of '{earlier.name}' can score the result. Choose each file's successor.",
         button="Combine",
         earlier=_with_a_list_of_dates(request),
+        several_files=True,
     )
     form.links.append(Hyperlink("Upload the newer exports", address("upload", next=visit.here)))
     files = choices.files(choices.newest_files(visit.runtime))

@@ -15,7 +15,9 @@ def follow_job(visit: Viewer, job_id: str) -> Response:
     work = work_of(visit.runtime, queue.get_job(visit.runtime, job_id))
     if work.job.status == "ready":
         return go_to(work.result)
-    if work.job.status in STOPPED and work.form and visit.is_admin:
+    # A form says itself that its job was cancelled. Any other page would not.
+    is_explained = work.job.error or work.request is not None
+    if work.job.status in STOPPED and work.form and is_explained and visit.is_admin:
         return go_to(work.form)
     return page(visit, "job", work=work)
 
@@ -27,6 +29,8 @@ def cancel_job(visit: Admin, job_id: str) -> Response:
     except Problem as problem:
         if problem.code != "job_finished":
             raise
+        work = work_of(visit.runtime, queue.get_job(visit.runtime, job_id))
+        return page(visit, "job", work=work, too_late=True)
     return see("jobs", job_id)
 
 

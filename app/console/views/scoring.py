@@ -62,7 +62,7 @@ def score_a_file(visit: Viewer, model: str) -> Response:
     if download := form.submit(file_forms, scores):
         return download
     stored = choices.newest_files(visit.runtime, having=version.figures.features)[:_STORED_FILES]
-    return form_page(visit, form, "score_file", downloads=True, version=version, stored=stored)
+    return form_page(visit, form, "score_file", version=version, stored=stored)
 
 
 @router.get("/score/files/{dataset_id}")

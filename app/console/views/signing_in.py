@@ -12,8 +12,10 @@ router = APIRouter(prefix="/console")
 
 
 @router.api_route("/sign-in", methods=["GET", "POST"])
-def sign_in(visit: Anybody, request: Request, next: str = "") -> Response:
+def sign_in(visit: Anybody, request: Request, next: str = "", unsent: bool = False) -> Response:
     form = Form(visit, "Sign in", button="Sign in")
+    if unsent:
+        form.hint = "Your session had ended, so nothing was done. Sign in, and then send it again."
     hint = "The first start printed one. If it is lost, run “leadlift keys create” on the server."
     form.add(Secret("key", "API key", hint=hint, required=True, signing_in=True))
     token = form.submit(dict, lambda sent: sign_ins.sign_in(visit.runtime, key=sent["key"]))

@@ -7,10 +7,10 @@ from fastapi import APIRouter, Response
 from app.api.datasets.service import delete_dataset
 from app.api.datasets.tables import Dataset
 from app.api.datasets.uploads import FileForm, store_upload
-from app.console.addresses import address, own_address
+from app.console.addresses import UPLOADED, address, own_address, with_query
 from app.console.forms.choices import words
 from app.console.forms.fields import Choice, Files, Number, Option, Text
-from app.console.forms.form import Form
+from app.console.forms.form import Form, Hyperlink
 from app.console.pages import form_page, go_to
 from app.console.visit import Admin, Visit
 from app.console.wording import FOUND
@@ -19,18 +19,21 @@ from app.platform.runtime import Runtime
 
 router = APIRouter(prefix="/console")
 
-_SEPARATORS = words(comma="Comma", semicolon="Semicolon", tab="Tab", pipe="|", space="Space")
-
 
 @router.api_route("/upload", methods=["GET", "POST"])
 def upload(visit: Admin, next: str = "") -> Response:
-    form = upload_form(visit)
+    """`next` is the form that needs a file."""
+    form, back = upload_form(visit), own_address(next)
+    if back:
+        form.links.append(Hyperlink("Back to the form", back))
     stored = form.submit(file_forms, lambda files: _store_all(visit.runtime, files))
     if stored is None:
         return form_page(visit, form)
     first = _likely_history(stored)
-    beside = ",".join(each.id for each in stored if each is not first) or None
-    return go_to(own_address(next) or address("files", first.id, beside=beside))
+    others = [each.id for each in stored if each is not first]
+    if back:
+        return go_to(with_query(back, **{UPLOADED: ",".join([first.id, *others])}))
+    return go_to(address("files", first.id, beside=",".join(others) or None))
 
 
 def upload_form(visit: Visit) -> Form:
@@ -49,7 +52,8 @@ def add_read_options(form: Form) -> None:
     form.add(Choice("date_order", options=orders, empty=FOUND))
     marks = [Option(".", "Point: 1,234.5"), Option(",", "Comma: 1.234,5")]
     form.add(Choice("decimal", options=marks, empty=FOUND))
-    form.add(Choice("separator", options=_SEPARATORS, empty=FOUND))
+    hint = "The character between cells, such as ; or ~. Write “tab” or “space” as a word."
+    form.add(Text("separator", hint=hint))
     form.add(Choice("escape", options=words(backslash="After a backslash"), empty=FOUND))
     form.add(Text("encoding", hint="Such as cp1250 or shift_jis."))
 
