@@ -104,6 +104,13 @@ def with_remedy(finding: str, remedy: str) -> str:
     return f"{finding} {remedy}" if remedy else finding
 
 
+def no_such(thing: str, its_id: str, *, listed_at: str, code: str = "") -> Problem:
+    """Only the remedy has the id, which means nothing to the reader of a page."""
+    finding = f"There is no such {thing}. It may have been deleted."
+    remedy = f"None has the id {its_id!r}. GET {listed_at} lists them."
+    return Problem(code or f"{thing}_not_found", finding, remedy=remedy, status=404)
+
+
 def note(code: str, finding: str, column: str | None = None, *, remedy: str = "") -> Note:
     made = Note(code=code, message=with_remedy(finding, remedy))
     if column:

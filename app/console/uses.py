@@ -3,14 +3,13 @@
 from app.api.models.stored import LoadedVersion
 from app.console.addresses import address
 from app.console.forms.form import Hyperlink
-from app.engine.families.family import PRICES_A_CONTACT
 
 
 def main_use(version: LoadedVersion, file: str | None = None) -> Hyperlink | None:
     """A model of an amount only scores."""
-    outputs, model = version.model.outputs, version.reference
-    if outputs & PRICES_A_CONTACT:
+    model = version.reference
+    if version.model.prices_contacts:
         return Hyperlink("Make a contact list", address("models", model, "campaign", file=file))
-    if outputs & {"churn_risk", "purchases"}:
+    if version.model.values_customers:
         return Hyperlink("Value your customers", address("models", model, "valuation", file=file))
     return None

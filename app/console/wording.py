@@ -1,11 +1,14 @@
 """The console's own words for the API's fields, and for what to do about a finding."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from datetime import datetime, timedelta
 from typing import Any
 
 from markupsafe import Markup
 from pydantic import BaseModel
 
+from app.api.datasets.tables import Dataset
+from app.api.decisions.tables import Decision
 from app.api.reports.pages import finding
 from app.engine.explaining.number_formats import counted, number
 from app.engine.tables.table import Column
@@ -130,6 +133,7 @@ _ADVICE = {
     "no_opt_outs": "If one does, make the list again with a filter on it.",
 }
 _MINUTES_IN = {"week": 7 * 24 * 60, "day": 24 * 60, "hour": 60, "minute": 1}
+_MINUTE = timedelta(minutes=1)
 _EXAMPLES, _LONGEST_EXAMPLE = 3, 30
 
 
@@ -164,3 +168,18 @@ def contents(column: Column) -> str:
     found = counted(column.distinct, "value" if column.type == "category" else "different text")
     more = ", …" if column.distinct > len(examples) else ""
     return f"{found}: {', '.join(examples)}{more}" if examples else found
+
+
+def moment(time: datetime, *, seconds: bool = False) -> str:
+    return f"{time.day} {time:%b %Y, %H:%M{':%S' * seconds}} UTC"
+
+
+def moment_among(one: Dataset | Decision, others: Iterable[Dataset | Decision]) -> str:
+    """When it was made: to the second, if another of its name was made in the same minute."""
+    time = one.created_at
+    minute = time.replace(second=0, microsecond=0)
+    is_twin = (
+        each is not one and each.title == one.title and minute <= each.created_at < minute + _MINUTE
+        for each in others
+    )
+    return moment(time, seconds=any(is_twin))

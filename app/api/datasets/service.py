@@ -12,7 +12,7 @@ from app.engine.tables.options import ReadAs
 from app.engine.tables.origin import Origin
 from app.engine.tables.reading import ReadLimits, ReadOptions, read_records
 from app.engine.tables.table import Column, Table
-from app.errors import Problem
+from app.errors import Problem, no_such
 from app.platform.db import new_id
 from app.platform.jobs.inputs import forget_input, note_input
 from app.platform.jobs.queue import delete_job
@@ -96,7 +96,7 @@ def get_dataset(runtime: Runtime, dataset_id: str) -> Dataset:
     if pending and dataset is None:
         raise Problem(
             "dataset_not_ready",
-            f"Data set '{dataset_id}' has no rows, since its combining is {pending.job.status}.",
+            f"'{pending.name}' has no rows, since its combining is {pending.job.status}.",
             remedy=f"GET /v1/datasets/{dataset_id} shows how far it is.",
             status=409,
         )
@@ -106,10 +106,20 @@ def get_dataset(runtime: Runtime, dataset_id: str) -> Dataset:
 
 
 def list_datasets(
-    runtime: Runtime, *, paging: Paging, search: str = "", profiles: bool = True
+    runtime: Runtime,
+    *,
+    paging: Paging,
+    search: str = "",
+    only: str | None = None,
+    profiles: bool = True,
 ) -> tuple[list[Dataset], str | None]:
-    """Without `profiles`, the bulky `columns`, `notes` and `sources` are left unread."""
+    """Without `profiles`, the bulky `columns`, `notes` and `sources` are left unread.
+
+    With `only`, the list has at most the data set of that id.
+    """
     query = sa.select(Dataset).where(matching(search, Dataset.name))
+    if only:
+        query = query.filter_by(id=only)
     if not profiles:
         bulky = (Dataset.columns, Dataset.notes, Dataset.sources)
         query = query.options(*(defer(each, raiseload=True) for each in bulky))
@@ -141,7 +151,7 @@ def open_table(runtime: Runtime, dataset_id: str) -> Table:
         get_dataset(runtime, dataset_id)
         raise Problem(
             "dataset_file_missing",
-            f"The rows of data set '{dataset_id}' are not in this server's storage. All servers "
+            f"The rows of '{dataset.name}' are not in this server's storage. All servers "
             "and workers need the same LEADLIFT_STORAGE_URL; a restore needs the files too.",
             status=409,
         ) from None
@@ -191,5 +201,4 @@ def copies_of(runtime: Runtime, dataset_id: str) -> list[str]:
 
 
 def not_found(dataset_id: str) -> Problem:
-    finding, remedy = f"There is no data set {dataset_id!r}.", "GET /v1/datasets lists their ids."
-    return Problem("dataset_not_found", finding, remedy=remedy, status=404)
+    return no_such("data set", dataset_id, code="dataset_not_found", listed_at="/v1/datasets")

@@ -35,6 +35,10 @@ class Dataset(Base):
     # Only a campaign's results have this. The campaign may since have been deleted.
     results_of: Mapped[str | None]
 
+    @property
+    def title(self) -> str:
+        return self.name
+
 
 class DatasetSource(Base):
     """A data set that another took rows from. It may since have been deleted."""

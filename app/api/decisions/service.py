@@ -18,7 +18,7 @@ from app.engine.decisions.result import OnProgress, Result
 from app.engine.roles.ids import require_not_an_id
 from app.engine.tables.table import Table
 from app.engine.tables.writing import write_csv
-from app.errors import Problem
+from app.errors import Problem, no_such
 from app.platform.db import new_id
 from app.platform.jobs.progress import Progress
 from app.platform.jobs.queue import cancel_job, delete_job, enqueue_job
@@ -236,6 +236,4 @@ def _hold_dataset(session: Session, decision: Decision) -> None:
 
 
 def _not_found(kind: type[Decision], decision_id: str) -> Problem:
-    finding = f"There is no {kind.kind} {decision_id!r}."
-    remedy = f"GET /v1/{kind.__tablename__} lists them."
-    return Problem(f"{kind.kind}_not_found", finding, remedy=remedy, status=404)
+    return no_such(kind.kind, decision_id, listed_at=f"/v1/{kind.__tablename__}")

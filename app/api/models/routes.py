@@ -18,6 +18,7 @@ from app.api.report_links import LinksDep
 from app.errors import Problem
 from app.platform.paging import Page, PagingDep
 from app.platform.runtime import RuntimeDep
+from app.platform.search import Search
 from app.platform.web.examples import offering
 from app.platform.web.waiting import Wait, answer_when_done, still_working
 
@@ -58,9 +59,11 @@ async def train_model(
 
 
 @router.get("")
-def list_models(runtime: RuntimeDep, links: LinksDep, paging: PagingDep) -> Page[VersionSummary]:
+def list_models(
+    runtime: RuntimeDep, links: LinksDep, paging: PagingDep, search: Search = ""
+) -> Page[VersionSummary]:
     """Every model by name, with its live version or, until there is one, its newest."""
-    items, cursor = service.list_models(runtime, paging=paging)
+    items, cursor = service.list_models(runtime, paging=paging, search=search)
     return Page(items=list(map(links.add, items)), next_cursor=cursor)
 
 
@@ -84,7 +87,7 @@ def promote_version(
     runtime: RuntimeDep, links: LinksDep, name: ModelName, body: PromoteRequest
 ) -> VersionAnswer:
     """Make a version the one that the model's name scores with. An older one is a rollback."""
-    versions.promote(runtime, name=name, version=body.version)
+    versions.promote(runtime, name=name, version=body.version, change_meaning=body.change_meaning)
     return links.add(service.describe(runtime, f"{name}@{body.version}"))
 
 

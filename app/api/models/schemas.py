@@ -118,3 +118,8 @@ class PromoteRequest(RequestBody):
     version: int = Field(
         ge=1, le=2**31 - 1, examples=[1], description="Any ready version, newer or older."
     )
+    change_meaning: bool = Field(
+        False,
+        description="True if the name is to give another kind of figure than it does now, such as "
+        "a risk of leaving in place of the chance of a win. Otherwise you are asked.",
+    )

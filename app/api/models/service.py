@@ -32,6 +32,7 @@ from app.platform.jobs.queue import enqueue_job
 from app.platform.jobs.schemas import job_state
 from app.platform.paging import Paging, read_page
 from app.platform.runtime import Runtime
+from app.platform.search import matching
 
 
 def start_training(runtime: Runtime, *, body: TrainBody) -> Version:
@@ -115,12 +116,13 @@ def describe(runtime: Runtime, reference: str) -> VersionAnswer:
 
 
 def list_models(
-    runtime: Runtime, *, paging: Paging, newest_first: bool = False
+    runtime: Runtime, *, paging: Paging, newest_first: bool = False, search: str = ""
 ) -> tuple[list[VersionSummary], str | None]:
     newest = sa.orm.aliased(Version)
     last = sa.select(sa.func.max(newest.version)).where(newest.name == Version.name)
     shown = sa.func.coalesce(NamedModel.live_version, last.scalar_subquery())
     query = sa.select(Version).join(NamedModel).where(Version.version == shown)
+    query = query.where(matching(search, Version.name))
     order = (Version.created_at, Version.name) if newest_first else (Version.name,)
     with runtime.database.read() as session:
         rows, cursor = read_page(session, query, paging, order=order, descending=newest_first)

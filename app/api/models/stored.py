@@ -54,6 +54,13 @@ class LoadedVersion:
             )
         return self.model
 
+    @property
+    def columns(self) -> list[str]:
+        """Those that a table must have."""
+        if isinstance(self.model, EquationModel):
+            return list(dict.fromkeys(source.column for source in self.model.fields))
+        return self.figures.features
+
     def require_columns(self, table: Table) -> None:
         """Refuses a data set that lacks a column which the model reads."""
         if isinstance(self.model, EquationModel):

@@ -9,6 +9,7 @@ from app.api.models.schemas import TrainBody, TrainRequest
 from app.api.models.stored import LoadedVersion
 from app.api.models.tables import Version
 from app.engine.decisions.campaigns.suitability import meaning_is_in_doubt
+from app.engine.families.family import Output
 from app.engine.scorecard.messages import listed
 from app.engine.tables.table import Table
 from app.engine.tables.values import name_key
@@ -18,6 +19,13 @@ from app.platform.web.problems import invalid_request
 # These describe one export, or one outcome, and mean nothing for another.
 _OF_THE_EXPORT = ("as_of", "new_dataset_id")
 _OF_THE_TARGET = ("positive", "negative", "meaning", "close_column", "population_rate")
+_OUTPUT_WORDS: dict[Output, str] = {
+    "win_chance": "the chance of a win",
+    "churn_risk": "the risk of leaving",
+    "amount": "an amount",
+    "uplift": "what a treatment does",
+    "purchases": "purchases from an order log",
+}
 
 
 def complete_request(
@@ -86,3 +94,26 @@ def taken_back(live: Version, features: list[str]) -> list[Note]:
     )
     remedy = f'To train with that one\'s settings, send "like": "{live.name}@{live.version}".'
     return [note("column_taken_back", finding, remedy=remedy)]
+
+
+def change_of_meaning(live: LoadedVersion, successor: LoadedVersion) -> str | None:
+    """In words, if those who use the model's name would get another kind of figure."""
+    old, new = _figure_of(live), _figure_of(successor)
+    keeps_the_amount = successor.request.second_stage or not live.request.second_stage
+    if old == new and keeps_the_amount:
+        return None
+    old += "" if keeps_the_amount else " with the amount of a win"
+    return (
+        f"Version {successor.version} gives {new}, while the programs and syncs that use "
+        f"'{live.name}' get {old} from version {live.version}."
+    )
+
+
+def _figure_of(version: LoadedVersion) -> str:
+    """Unlike `Model.predicts` it names no column, since exports differ in their names."""
+    model = version.model
+    words = " and ".join(_OUTPUT_WORDS[each] for each in sorted(model.outputs)) or model.predicts
+    if "uplift" in model.outputs:
+        words += " to leaving" if version.figures.meaning == "churn" else " to winning"
+    unit = version.scorecard.clock_unit if model.scores_rows else None
+    return f"{words} in the next {unit}" if unit else words

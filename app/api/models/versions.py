@@ -12,14 +12,16 @@ from app.api.datasets.lineage import Lineage, keeps_lineages, read_lineage
 from app.api.models.references import find_ready_version, find_version, not_found
 from app.api.models.registry import Registry
 from app.api.models.schemas import TrainRequest
-from app.api.models.stored import write_results
-from app.api.models.succession import taken_back
+from app.api.models.stored import read_version, write_results
+from app.api.models.succession import change_of_meaning, taken_back
 from app.api.models.tables import DeletedModel, NamedModel, Version
 from app.engine.families.family import Trained
-from app.errors import Note, Problem, note
+from app.errors import Note, Problem, note, question
 from app.platform.db import new_id
 from app.platform.jobs.queue import delete_job
 from app.platform.runtime import Runtime
+
+OTHER_MEANING = "other_meaning"
 
 DeletionCheck = Callable[[Session, Collection[str]], None]
 _DELETION_CHECKS: list[DeletionCheck] = []
@@ -59,12 +61,15 @@ def discard_failed(runtime: Runtime, *, failed: Version) -> None:
             _retire(session, model)
 
 
-def promote(runtime: Runtime, *, name: str, version: int) -> None:
+def promote(runtime: Runtime, *, name: str, version: int, change_meaning: bool = False) -> None:
     with runtime.database.write() as session:
         model = lock_model(runtime, session, name)
         if model is None:
             raise not_found(name)
-        make_live(runtime, session, model, find_ready_version(session, f"{name}@{version}").version)
+        successor = find_ready_version(session, f"{name}@{version}")
+        if not change_meaning:
+            _require_the_same_meaning(session, successor)
+        make_live(runtime, session, model, successor.version)
     runtime.cache(Registry).refresh()
 
 
@@ -75,6 +80,18 @@ def make_live(
     if earlier != version:
         message = f"Version {version} of '{model.name}' went live, in place of version {earlier}."
         note_promotion(runtime, session, model=model.name, message=f"{message} {why}".strip())
+
+
+def _require_the_same_meaning(session: Session, successor: Version) -> None:
+    live = read_version(session, find_version(session, successor.name))
+    if change := change_of_meaning(live, read_version(session, successor)):
+        raise question(
+            OTHER_MEANING,
+            f"{change} They may fail, or take the one for the other. Is it to go live?",
+            field="change_meaning",
+            choices=[True],
+            remedy="If so, send `change_meaning: true`. If not, give it a name of its own.",
+        )
 
 
 def delete(runtime: Runtime, *, reference: str) -> None:
@@ -132,14 +149,16 @@ def _lineage_in_a_version(session: Session, dataset_id: str) -> Lineage | None:
 
 
 def complete(session: Session, version: Version, trained: Trained[Any]) -> None:
-    if (live := version.model.live_version) is None:
+    if (number := version.model.live_version) is None:
         version.model.live_version = version.version
-    else:
-        figures = trained.figures
-        figures.notes += taken_back(
-            find_version(session, f"{version.name}@{live}"), figures.features
-        )
+        write_results(session, version, trained)
+        return
+    live, figures = find_version(session, f"{version.name}@{number}"), trained.figures
+    figures.notes += taken_back(live, figures.features)
     write_results(session, version, trained)
+    if change := change_of_meaning(read_version(session, live), read_version(session, version)):
+        figures.notes.insert(0, note(OTHER_MEANING, f"{change} It may need a name of its own."))
+        version.figures = figures.model_dump()
 
 
 def standing_notes(version: Version) -> list[Note]:

@@ -28,7 +28,6 @@ from app.api.reports.pages import Report
 from app.api.reports.purchase_pages import buyers_page, purchases_page
 from app.api.reports.schemas import EconomicsQuery
 from app.engine.decisions.campaigns.suitability import require_win_chance
-from app.engine.families.family import PRICES_A_CONTACT
 from app.engine.money.economics import Economics
 from app.errors import Problem
 from app.platform.runtime import Runtime
@@ -91,7 +90,7 @@ def _model_page(runtime: Runtime, version: LoadedVersion, query: EconomicsQuery)
         notes = standing_notes(find_version(session, version.reference))
     figures = version.figures.model_copy(update={"notes": notes + version.figures.notes})
     version = replace(version, figures=figures)
-    if "purchases" in version.model.outputs:
+    if version.model.reads_orders:
         return purchases_page(version, source)
     return model_page(runtime, version, _economics(version, query), source)
 
@@ -104,7 +103,7 @@ def _source(runtime: Runtime, dataset_id: str) -> str:
 
 def _load(runtime: Runtime, reference: str, query: EconomicsQuery) -> LoadedVersion:
     version = load_version(runtime, reference)
-    if query.model_dump(exclude_none=True) and not version.model.outputs & PRICES_A_CONTACT:
+    if query.model_dump(exclude_none=True) and not version.model.prices_contacts:
         require_win_chance(version.model, version.name)
     return version
 
@@ -112,7 +111,7 @@ def _load(runtime: Runtime, reference: str, query: EconomicsQuery) -> LoadedVers
 def _economics(version: LoadedVersion, query: EconomicsQuery) -> Economics | None:
     trained = version.request.economics
     stated = {**dict(trained or {}), **query.model_dump(exclude_none=True)}
-    if not stated or not version.model.outputs & PRICES_A_CONTACT:
+    if not stated or not version.model.prices_contacts:
         return None
     try:
         return EconomicsInput.model_validate(stated).to_economics()

@@ -17,7 +17,7 @@ from app.api.syncs.connectors.sql import database_class
 from app.api.syncs.connectors.sql.address import DatabaseAddress, allowed_address
 from app.api.syncs.connectors.sql.base import SqlDatabase
 from app.api.syncs.tables import Sync
-from app.errors import Problem
+from app.errors import Problem, no_such
 from app.platform.db import new_id
 from app.platform.jobs.progress import REPORT_SECONDS
 from app.platform.jobs.queue import delete_job
@@ -61,8 +61,8 @@ def delete_connection(runtime: Runtime, *, connection_id: str) -> None:
     with runtime.database.write() as session:
         connection = find_connection(session, connection_id, lock=True)
         if sync_id := session.scalar(sa.select(Sync.id).where(Sync.connection_id == connection_id)):
-            detail = f"The sync {sync_id} uses this connection. Delete that first."
-            raise Problem("connection_in_use", detail, status=409)
+            finding = "A sync uses this connection. Delete that first."
+            raise Problem("connection_in_use", finding, remedy=f"It is {sync_id}.", status=409)
         pulls = sa.delete(Pull).where(Pull.connection_id == connection_id)
         for job_id in session.scalars(pulls.returning(Pull.job_id)).all():
             delete_job(session, job_id)
@@ -72,9 +72,7 @@ def delete_connection(runtime: Runtime, *, connection_id: str) -> None:
 def find_connection(session: Session, connection_id: str, *, lock: bool = False) -> Connection:
     connection = session.get(Connection, connection_id, with_for_update=lock)
     if connection is None:
-        finding = f"There is no connection {connection_id!r}."
-        remedy = "GET /v1/connections lists them."
-        raise Problem("connection_not_found", finding, remedy=remedy, status=404)
+        raise no_such("connection", connection_id, listed_at="/v1/connections")
     return connection
 
 

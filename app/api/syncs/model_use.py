@@ -24,8 +24,10 @@ def _refuse_if_a_sync_uses(session: Session, version_ids: Collection[str]) -> No
             if find_version(session, sync.settings["model"]).id in version_ids:
                 users.append(sync.id)
     if users:
-        detail = f"The sync {users[0]} scores with this model. Give it another, or delete it first."
-        raise Problem("model_in_use", detail, status=409, sync_ids=users)
+        finding = "A sync scores with this model. Give that sync another, or delete it first."
+        raise Problem(
+            "model_in_use", finding, remedy=f"It is {users[0]}.", status=409, sync_ids=users
+        )
 
 
 @datasets.before_deletion
@@ -39,8 +41,9 @@ def _refuse_if_a_sync_joins(session: Session, dataset_id: str) -> None:
         if part := replays(version, settings) and joined_files(version, settings).get(dataset_id):
             raise Problem(
                 "dataset_in_use",
-                f"The sync {sync.id} joins this file on every run, and can read it nowhere else.",
-                remedy=f"Give that sync a `sources.{part}` to pull, or delete the sync first.",
+                f"A sync of '{settings.model}' joins this file on every run, and can read it "
+                "nowhere else.",
+                remedy=f"Give the sync {sync.id} a `sources.{part}` to pull, or delete it first.",
                 status=409,
                 sync_ids=[sync.id],
             )

@@ -73,7 +73,7 @@ def retrain_on_lineage(
 
     def hold() -> _Contest:
         table, lineage = sources.training_table(as_of)
-        if "purchases" in live.model.outputs:
+        if live.model.reads_orders:
             return _on_orders(runtime, live, table, lineage, as_of, heartbeat)
         champion = with_its_trace(runtime, live)
         known = set(map(name_key, [*champion.model.other_columns, *live.figures.features]))

@@ -50,7 +50,7 @@ class Scored:
 def crm_parts(version: LoadedVersion | None, *, valued: bool = False) -> list[str]:
     """The few of the `leadlift_` columns that a CRM gets, each in a field of its own."""
     outputs = version.model.outputs if version else set()
-    if valued or "purchases" in outputs:
+    if valued or (version and not version.model.scores_rows):
         return ["clv", "quadrant", "version"]
     if "uplift" in outputs:
         return ["uplift", "treatment", "grade", "reasons", "version"]
@@ -194,7 +194,7 @@ def _familiar(model: EquationModel, leads: Table, columns: Collection[str]) -> R
 
 def _last_day(version: LoadedVersion, table: Table, as_of: date) -> date | None:
     """After an order log's newest day, every customer would seem to have stopped buying."""
-    if "purchases" not in version.model.outputs:
+    if not version.model.reads_orders:
         return None
     days = table.dates(version.model.purchases().date_column).values
     return as_of if day_number(as_of) < newest_day(days) else None

@@ -21,7 +21,7 @@ from app.api.syncs.score_tables import check_score_table
 from app.api.syncs.scoring import require_suitable
 from app.api.syncs.sources import find_id_column, find_sources, replays, sources_of
 from app.api.syncs.tables import PendingLead, Run, Sync
-from app.errors import Problem, question
+from app.errors import Problem, no_such, question
 from app.platform.db import new_id, utc_now
 from app.platform.jobs.handlers import periodic
 from app.platform.jobs.queue import delete_job, enqueue_job
@@ -108,8 +108,7 @@ def find_sync(session: Session, sync_id: str, *, lock: bool = False) -> Sync:
     # `key_share` leaves a running job free to add rows that point to the sync.
     sync = session.get(Sync, sync_id, with_for_update={"key_share": True} if lock else None)
     if sync is None:
-        finding = f"There is no sync {sync_id!r}."
-        raise Problem("sync_not_found", finding, remedy="GET /v1/syncs lists them.", status=404)
+        raise no_such("sync", sync_id, listed_at="/v1/syncs")
     return sync
 
 
@@ -234,7 +233,8 @@ def _refuse_while_running(session: Session, sync: Sync) -> None:
     if run and run.job.status in UNFINISHED:
         raise Problem(
             "sync_running",
-            f"The run {run.id} of this sync has not ended. Wait for it, or cancel its job.",
+            "The last run of this sync has not ended. Wait for it, or cancel its job.",
+            remedy=f"It is {run.id}.",
             status=409,
             run_id=run.id,
             job_id=run.job_id,

@@ -7,18 +7,17 @@ from fastapi import APIRouter, Response
 from app.api.decisions import service as decisions
 from app.api.decisions.campaigns.schemas import CampaignRequest
 from app.api.decisions.campaigns.service import CAMPAIGNS
-from app.api.decisions.tables import Campaign, Valuation
+from app.api.decisions.tables import Valuation
 from app.api.decisions.valuations.service import VALUATIONS
 from app.api.models.registry import load_version
 from app.api.models.stored import LoadedVersion
 from app.console.addresses import address
-from app.console.forms import choices
+from app.console.decision_form import DecisionForm, add_name
+from app.console.forms import choices, files
 from app.console.forms.conditions import add_conditions_section
-from app.console.forms.fields import Choice, Number, Option, Percent, Text, Ticks
+from app.console.forms.fields import Choice, Number, Option, Percent, Ticks
 from app.console.forms.form import Form, Hyperlink
-from app.console.forms.lists import add_list
 from app.console.visit import Admin, Visit
-from app.console.work import Attempt
 from app.engine.explaining.number_formats import money
 from app.engine.families.equation_model import VALUE_IF_WON
 from app.engine.roles.consent import propose_opt_outs, states_of
@@ -28,7 +27,6 @@ from app.platform.paging import Paging
 router = APIRouter(prefix="/console")
 
 _LATEST = Paging(limit=20)
-_STILL_OPEN = {"open", "blank_outcome", "immature"}
 _CONTROL_GROUPS = [Option(0.0, "None"), *(Option(n / 100, f"{n}%") for n in (5, 10, 20, 50))]
 
 
@@ -40,15 +38,12 @@ def plan_contacts(
     like: str | None = None,
     after: str | None = None,
 ) -> Response:
-    """It starts from a file, an earlier campaign (`like`) or a stopped job."""
-    version = load_version(visit.runtime, model)
-    attempt = Attempt(visit, after, Campaign.kind)
-    earlier = attempt.request_or_that_of(Campaign, like)
-    hint = f"The model '{version.name}' picks the leads whose contact should pay."
-    form = Form(visit, "Make a contact list", hint=hint, button="Make the list", earlier=earlier)
-    form.set("model", version.reference)
-    default = file or _waiting_leads(visit, version)
-    table = add_list(visit, form, version, "Leads to choose from", default=default)
+    version, title = load_version(visit.runtime, model), "Make a contact list"
+    hint = "It picks the leads whose contact should pay."
+    form = DecisionForm(
+        visit, CAMPAIGNS, version, title, hint=hint, button="Make the list", like=like, after=after
+    )
+    table = form.add_list("Leads to choose from", files.to_score(version), default=file)
     is_history = form.value_of("dataset_id") == version.request.dataset_id
     if is_history:
         form.add(_past_leads(version, in_sight=True))
@@ -86,7 +81,7 @@ def plan_contacts(
     form.add(Percent("explore_fraction", default=0, hint=hint))
     if not is_history:
         form.add(_past_leads(version, in_sight=False))
-    return _start(visit, form, attempt, version)
+    return _start(form, version)
 
 
 @router.api_route("/valuations/{valuation_id}/offer", methods=["GET", "POST"])
@@ -95,12 +90,22 @@ def plan_an_offer(
 ) -> Response:
     valuation = VALUATIONS.describe(visit.runtime, valuation_id)
     version = load_version(visit.runtime, f"{valuation.model}@{valuation.version}")
-    attempt = Attempt(visit, after, Campaign.kind)
-    earlier = attempt.request_or_that_of(Campaign, like)
     hint = "It goes to the customers for whom it should pay. Use one currency throughout."
-    form = Form(visit, "Plan an offer", hint=hint, button="Make the list", earlier=earlier)
+    form = DecisionForm(
+        visit,
+        CAMPAIGNS,
+        version,
+        "Plan an offer",
+        hint=hint,
+        button="Make the list",
+        like=like,
+        after=after,
+    )
     form.set("retention.valuation_id", valuation_id)
-    table = add_list(visit, form, version, "Customers", default=valuation.dataset_id)
+    need = files.to_apply(
+        version, also=[valuation.request.value_column, valuation.request.cost_column]
+    )
+    table = form.add_list("Customers", need, default=valuation.dataset_id)
     hint = "The share of those who would be lost that the offer keeps or wins back."
     form.add(Percent("retention.save_rate", hint=hint, required=True))
     hint = "For each customer who takes it. Those who would have stayed take it too."
@@ -108,20 +113,23 @@ def plan_an_offer(
     form.add(Number("retention.contact_cost", required=True))
     _add_limits(form, table, version)
     form.add(Number("retention.periods", unit=f"{valuation.assumptions.period}s"))
-    return _start(visit, form, attempt, version)
+    return _start(form, version)
 
 
 def _add_contribution(visit: Visit, form: Form) -> None:
     """It is typed, or else taken from one of the latest valuations that know a new customer."""
-    latest, _ = decisions.list_page(visit.runtime, Valuation, paging=_LATEST, model=None)
+    latest, _ = decisions.list_page(visit.runtime, Valuation, paging=_LATEST)
     options = [
         Option(
             each.id,
-            f"A new customer, at {money(new['value'])}: {each.request['name'] or each.model}",
+            f"A new customer, at {money(new['value'])}: {each.title}",
         )
         for each in latest
         if (new := each.figures.get("new_customer"))
     ]
+    earlier = (form.earlier.get("contribution_from") or {}).get("valuation_id")
+    if all(option.value != earlier for option in options):
+        form.earlier.pop("contribution_from", None)
     source = Choice("contribution_from.valuation_id", "Value a win by", options=options)
     source.empty = "A figure that I give"
     if options and form.add(source):
@@ -130,13 +138,6 @@ def _add_contribution(visit: Visit, form: Form) -> None:
     else:
         hint = "The margin that a new customer brings on average. Use one currency throughout."
         form.add(Number("economics.contribution", hint=hint, required=True))
-
-
-def _waiting_leads(visit: Visit, version: LoadedVersion) -> str:
-    """The newest file that the model can score, or else its own."""
-    own = version.request.dataset_id
-    suitable = choices.newest_files(visit.runtime, having=version.figures.features)
-    return next((each.id for each in suitable if each.id != own), own)
 
 
 def _past_leads(version: LoadedVersion, *, in_sight: bool) -> Choice:
@@ -149,8 +150,7 @@ def _past_leads(version: LoadedVersion, *, in_sight: bool) -> Choice:
         "include_closed", options=options, default=False, required=True, in_sight=in_sight
     )
     field.hint = "Those who are won or lost already, or whom the model learnt from."
-    reasons = {each.reason for each in version.figures.rows_left_out}
-    if in_sight and not reasons & _STILL_OPEN and version.figures.meaning != "churn":
+    if in_sight and not files.has_open_leads(version) and version.figures.meaning != "churn":
         field.hint = "The model learnt from all of this file. To reach new leads, upload those."
     return field
 
@@ -193,7 +193,7 @@ def _add_limits(form: Form, table: Table | None, version: LoadedVersion) -> None
             in_sight=True,
         )
     )
-    form.add(Text("name", hint="Optional."))
+    add_name(form)
     if table:
         add_conditions_section(form, table)
     form.section("More options", folded=True)
@@ -204,12 +204,12 @@ def _add_limits(form: Form, table: Table | None, version: LoadedVersion) -> None
     if opt_outs:
         hint = "Such as “Do not call”, for an e-mail."
         form.add(Ticks("ignore_opt_outs", options=[Option(n, n) for n in opt_outs], hint=hint))
-    if "purchases" not in version.model.outputs:
+    if version.model.scores_rows:
         hint = "This list really differs in these, and they are not filled in later."
         form.add(Ticks("keep", options=[Option(n, n) for n in version.figures.features], hint=hint))
 
 
-def _start(visit: Visit, form: Form, attempt: Attempt, version: LoadedVersion) -> Response:
+def _start(form: DecisionForm, version: LoadedVersion) -> Response:
     retraining = ("models", version.reference, "retrain")
     without_it = Hyperlink("Train again without it", address(*retraining))
     form.remedies = {
@@ -220,8 +220,4 @@ def _start(visit: Visit, form: Form, attempt: Attempt, version: LoadedVersion) -
         "column_shifted": without_it,
         "column_out_of_range": without_it,
     }
-    return attempt.answer(
-        form,
-        _as_request,
-        lambda request: CAMPAIGNS.start(visit.runtime, request).job_id,
-    )
+    return form.answer(_as_request)

@@ -14,13 +14,15 @@ from app.api.reports.schemas import EconomicsQuery, LinkQuery
 from app.api.reports.service import model_report
 from app.api.syncs.sync_answers import syncs_of_model
 from app.console.addresses import address
-from app.console.forms import choices
-from app.console.forms.fields import Choice, Number
-from app.console.forms.form import Form, Hyperlink
+from app.console.forms import files
+from app.console.forms.fields import Number
+from app.console.forms.form import Form
+from app.console.forms.lists import add_file
 from app.console.pages import form_page, go_to, page, report_page, see
 from app.console.uses import main_use
 from app.console.views.syncs import state_of
 from app.console.visit import Admin, Viewer
+from app.errors import Problem
 from app.platform.paging import Paging, PagingDep
 
 router = APIRouter(prefix="/console/models")
@@ -69,13 +71,8 @@ def choose_a_newer_file(visit: Admin, model: str, question: str | None = None) -
     version = load_version(visit.runtime, model)
     hint = f"The settings of version {version.version} come next, and you can change them."
     form = Form(visit, f"Train {version.name} again", hint=hint, button="Go on")
-    form.links.append(Hyperlink("Upload a newer export", address("upload", next=visit.here)))
-    needed = filter(None, [version.request.target or version.request.id_column])
-    files = choices.files(choices.newest_files(visit.runtime, having=list(needed)))
-    newest = files[0].value if files else None
-    form.add(
-        Choice("dataset_id", "File to learn from", options=files, default=newest, required=True)
-    )
+    need = files.to_train_like(version)
+    add_file(visit, form, "File to learn from", need, upload="Upload a newer export")
     if dataset_id := form.submit(dict, lambda sent: sent["dataset_id"]):
         return see("files", dataset_id, "train", like=version.reference, question=question)
     return form_page(visit, form)
@@ -86,12 +83,26 @@ def list_versions(visit: Viewer, name: str, paging: PagingDep) -> Response:
     found, cursor = service.list_versions(visit.runtime, name=name, paging=paging)
     checks, _ = list_evaluations(visit.runtime, reference=name, paging=_LATEST_CHECKS)
     current = service.describe(visit.runtime, name)
-    return page(visit, "versions", current=current, versions=found, cursor=cursor, checks=checks)
+    scores_leads = current.live and load_version(visit.runtime, name).model.scores_rows
+    return page(
+        visit,
+        "versions",
+        current=current,
+        versions=found,
+        cursor=cursor,
+        checks=checks,
+        scores_leads=scores_leads,
+    )
 
 
 @router.post("/{name}/live/{version}")
-def promote(visit: Admin, name: str, version: int) -> Response:
-    versions.promote(visit.runtime, name=name, version=version)
+def promote(visit: Admin, name: str, version: int, change_meaning: bool = False) -> Response:
+    try:
+        versions.promote(visit.runtime, name=name, version=version, change_meaning=change_meaning)
+    except Problem as problem:
+        if problem.code != versions.OTHER_MEANING:
+            raise
+        return page(visit, "promotion", name=name, version=version, problem=problem.as_data())
     return see("models", name, "versions")
 
 

@@ -5,10 +5,10 @@ from fastapi import APIRouter, Response
 from app.api.decisions.campaigns.results import record_results
 from app.api.decisions.campaigns.schemas import ResultsRequest
 from app.api.decisions.campaigns.service import CAMPAIGNS
-from app.console.addresses import address
-from app.console.forms import choices
+from app.console.forms import choices, files
 from app.console.forms.fields import Choice, Date, Option, Ticks
-from app.console.forms.form import Form, Hyperlink
+from app.console.forms.form import Form
+from app.console.forms.lists import add_file
 from app.console.pages import form_page, see
 from app.console.visit import Admin
 from app.engine.decisions.campaigns.figures import CampaignOutcome
@@ -23,20 +23,12 @@ def add_results(visit: Admin, campaign_id: str) -> Response:
     campaign = CAMPAIGNS.describe(runtime, campaign_id)
     hint = "Compare what the campaign promised with what it earned."
     form = Form(visit, "Add the results", hint=hint, button="Work out the results")
-    form.links.append(Hyperlink("Upload the outcomes", address("upload", next=visit.here)))
-    files = choices.newest_files(runtime)
-    later = [
-        each.id for each in files if each.created_at > campaign.created_at and not campaign.results
-    ]
-    field = Choice(
-        "dataset_id", "File with the outcomes", options=choices.files(files), required=True
-    )
     wins_back = bool(campaign.retention and campaign.retention.wins_back)
-    field.hint = "It needs the leads' ids, those of the control group too."
+    hint = "It needs the leads' ids, those of the control group too."
     if wins_back:
-        field.hint = "Your next export of orders, or the customers' ids with who bought."
-    field.default = later[0] if later else None
-    if table := choices.table_of(runtime, form.add(field)):
+        hint = "Your next export of orders, or the customers' ids with who bought."
+    label, need = "File with the outcomes", files.of_outcomes(campaign)
+    if table := add_file(visit, form, label, need, hint=hint, upload="Upload the outcomes"):
         _add_columns(form, table, campaign.outcome, takes_orders=wins_back)
     if form.submit(
         ResultsRequest.model_validate,

@@ -125,10 +125,10 @@ def _add_fields(
     columns = _columns(runtime, version, unknown="text")
     add_conditions_section(form, columns if connection.is_database else as_outline(fields))
     form.section("More options", folded=True)
-    if "purchases" not in version.model.outputs:
+    if version.model.scores_rows:
         hint = "Each score is written under its value."
         form.add(Choice("id_column", options=choices.columns(columns), hint=hint, empty=FOUND))
-    if version.model.outputs & {"win_chance", "uplift"}:
+    if version.model.prices_contacts:
         options = [Option(True, "Score them too"), Option(False, "Leave them alone")]
         form.add(Choice("score_lost", "Leads that count as no", options=options, empty=FOUND))
     if not connection.is_database:
@@ -166,11 +166,10 @@ def _add_destination(
 
 
 def _add_valuation(runtime: Runtime, form: Form, version: LoadedVersion) -> bool:
-    outputs = version.model.outputs
-    if not outputs & {"purchases", "churn_risk"}:
+    if not version.model.values_customers:
         return False
     form.section("Customer value")
-    if "churn_risk" in outputs:
+    if version.model.scores_rows:
         options = [Option(True, "The risk, and each customer's value")]
         if not form.add(Choice("valuation", "What to write", options=options, empty="The risk")):
             return False

@@ -14,7 +14,7 @@ from app.api.models.registry import load_version
 from app.api.models.schemas import TrainBody
 from app.api.models.stored import LoadedVersion
 from app.console.addresses import address
-from app.console.forms import choices
+from app.console.forms import choices, files
 from app.console.forms.conditions import add_conditions_section
 from app.console.forms.fields import Choice, Date, Number, Option, Percent, Text, Ticks, Unticks
 from app.console.forms.form import Form, Hyperlink
@@ -69,7 +69,7 @@ def train(
     vouched: list[str] = []
     if question != "orders":
         vouched = _add_known_columns(form, table, taken, left_out, of_customers=question == "leave")
-        _add_waiting_leads(runtime, form, dataset_id)
+        _add_waiting_leads(runtime, form, table, dataset_id)
     else:
         _add_attributes(form, table, taken)
     hint = "A name that is in use gets a new version, which you can then make live."
@@ -130,10 +130,15 @@ def _add_known_columns(
     return [name for name in reasons if name not in excluded and table.find(name)]
 
 
-def _add_waiting_leads(runtime: Runtime, form: Form, dataset_id: str) -> None:
-    if others := [each for each in choices.newest_files(runtime) if each.id != dataset_id]:
+def _add_waiting_leads(runtime: Runtime, form: Form, table: Table, dataset_id: str) -> None:
+    """None is preselected, since the wrong ones would change the model unnoticed."""
+    need = files.Need(any_of=[column.name for column in table.columns], but_not=dataset_id)
+    others = files.fitting(runtime, need)
+    if all(each.id != form.earlier.get("new_dataset_id") for each in others):
+        form.earlier.pop("new_dataset_id", None)
+    if others:
         hint = "Optional. Your new leads show which columns are filled in only later."
-        form.add(Choice("new_dataset_id", options=choices.files(others), hint=hint))
+        form.add(Choice("new_dataset_id", options=files.as_options(others), hint=hint))
 
 
 def _add_attributes(form: Form, table: Table, taken: list[str | None]) -> None:

@@ -1,28 +1,20 @@
 """The form that values customers."""
 
-from typing import get_args
-
 from fastapi import APIRouter, Response
 
-from app.api.decisions.tables import Valuation
-from app.api.decisions.valuations.schemas import ValuationRequest
 from app.api.decisions.valuations.service import VALUATIONS
 from app.api.models.registry import load_version
 from app.api.models.stored import LoadedVersion
 from app.console.addresses import address
-from app.console.forms import choices
+from app.console.decision_form import DecisionForm, add_name, add_period
+from app.console.forms import choices, files
 from app.console.forms.conditions import add_conditions_section
-from app.console.forms.fields import Choice, Date, Number, Option, Percent, Text
+from app.console.forms.fields import Choice, Date, Number, Percent
 from app.console.forms.form import Form, Hyperlink
-from app.console.forms.lists import add_list
 from app.console.visit import Admin
-from app.console.work import Attempt
-from app.engine.money.lifetime import Period
 from app.engine.tables.table import Table
 
 router = APIRouter(prefix="/console")
-
-_PERIODS = [Option(period, period.title()) for period in get_args(Period)]
 
 
 @router.api_route("/models/{model}/valuation", methods=["GET", "POST"])
@@ -33,23 +25,20 @@ def value_customers(
     like: str | None = None,
     after: str | None = None,
 ) -> Response:
-    """It starts from a file, an earlier valuation (`like`) or a stopped job."""
-    version = load_version(visit.runtime, model)
-    of_a_log = "purchases" in version.model.outputs
-    attempt = Attempt(visit, after, Valuation.kind)
-    earlier = attempt.request_or_that_of(Valuation, like)
-    hint = f"With version {version.version} of {version.name}."
-    form = Form(visit, "Value your customers", hint=hint, button="Value them", earlier=earlier)
+    version, title = load_version(visit.runtime, model), "Value your customers"
+    form = DecisionForm(
+        visit, VALUATIONS, version, title, button="Value them", like=like, after=after
+    )
+    of_a_log = version.model.reads_orders
     retraining = address("models", version.reference, "retrain")
     form.remedies = {"has_ever_left": Hyperlink("Train again, with tenure", retraining)}
-    form.set("model", version.reference)
     label = "Order log" if of_a_log else "Customers"
-    table = add_list(visit, form, version, label, default=file or version.request.dataset_id)
+    table = form.add_list(label, files.to_apply(version), default=file)
     period = add_terms(form, version, table)
     if table:
         hint = "Optional. Such as the channel, to see where the best customers come from."
         form.add(Choice("group_by", "Also by", options=choices.columns(table), hint=hint))
-    form.add(Text("name", hint="Optional."))
+    add_name(form)
     if table:
         add_conditions_section(form, table)
     form.section("More options", folded=True)
@@ -59,26 +48,20 @@ def value_customers(
     else:
         hint = f"For a customer who has left, in any one {period}."
         form.add(Percent("reactivation_probability", hint=hint, default=0))
-    return attempt.answer(
-        form,
-        ValuationRequest.model_validate,
-        lambda request: VALUATIONS.start(visit.runtime, request).job_id,
-    )
+    return form.answer()
 
 
 def add_terms(form: Form, version: LoadedVersion, table: Table | None) -> str:
     """What any valuation needs. Gives the period."""
-    period = (
-        form.add(Choice("period", options=_PERIODS, default="month", required=True)) or "period"
-    )
+    period = add_period(form)
     form.add(Number("horizon", unit=f"{period}s", required=True))
-    if "purchases" in version.model.outputs:
+    if version.model.reads_orders:
         _add_spend(form, version)
     else:
         _add_revenue(form, version, table, period)
     hint = "How much less money is worth a year later."
     form.add(Percent("annual_discount_rate", hint=hint, default=0))
-    return str(period)
+    return period
 
 
 def _add_spend(form: Form, version: LoadedVersion) -> None:

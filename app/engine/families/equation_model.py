@@ -87,6 +87,14 @@ class EquationModel(Model, Scorecard, frozen=True):
     @abstractmethod
     def words(self) -> Vocabulary: ...
 
+    @property
+    def scores_rows(self) -> bool:
+        return True
+
+    @property
+    def forecasts_deals(self) -> bool:
+        return "win_chance" in self.outputs and self.study.pipeline is not None
+
     @abstractmethod
     def read_outcomes(self, table: Table) -> Outcomes: ...
 

@@ -108,12 +108,34 @@ class Model(BaseModel, ABC, frozen=True):
     def predicts(self) -> str:
         """What it gives, to follow "it predicts"."""
 
+    @property
+    def scores_rows(self) -> bool:
+        """Whether one row is enough for a score, so that it can be tried, checked and exported."""
+        return False
+
+    @property
+    def reads_orders(self) -> bool:
+        """Whether the tables that it takes have a row for each order, and not for each person."""
+        return False
+
+    @property
+    def prices_contacts(self) -> bool:
+        return bool(self.outputs & PRICES_A_CONTACT)
+
+    @property
+    def values_customers(self) -> bool:
+        return bool(self.outputs & {"churn_risk", "purchases"})
+
+    @property
+    def forecasts_deals(self) -> bool:
+        return False
+
     def report(self, evidence: Evidence) -> ModelReport:
         """Only a model that was validated on held-out rows has one."""
         raise NotImplementedError
 
     def purchases(self) -> Purchases:
-        """Only a model with the output `purchases` has them."""
+        """Only a model that `reads_orders` has them."""
         raise NotImplementedError
 
     def require(

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 from dbos import DBOSClient, EnqueueOptions
 from sqlalchemy.orm import Session
 
-from app.errors import Problem
+from app.errors import Problem, no_such
 from app.platform.db import Database, new_id, utc_now
 from app.platform.jobs.engine import APPLICATION, APPLICATION_VERSION, WORKFLOW
 from app.platform.jobs.handlers import JOB_KINDS
@@ -44,7 +44,7 @@ def get_job(runtime: Runtime, job_id: str) -> Job:
     with runtime.database.read() as session:
         job = session.get(Job, job_id)
     if job is None:
-        raise Problem("job_not_found", f"There is no job {job_id!r}.", status=404)
+        raise no_such("job", job_id, listed_at="/v1/jobs")
     return job
 
 

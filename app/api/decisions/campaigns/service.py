@@ -62,7 +62,7 @@ class Campaigns(DecisionKind[CampaignRequest, CampaignAnswer]):
         if request.contribution_from:
             figures = {_WIN_VALUES: _win_values(runtime, request.contribution_from).model_dump()}
         version, terms = load_version(runtime, request.model), _terms(request, figures)
-        if "purchases" in version.model.outputs:
+        if version.model.reads_orders:
             require_an_offer_to_buyers(terms, version.model, version.name)
         else:
             require_a_suitable_model(terms, version.scorecard, version.figures, version.name)
@@ -97,7 +97,7 @@ class Campaigns(DecisionKind[CampaignRequest, CampaignAnswer]):
         version = load_version(runtime, f"{decision.model}@{decision.version}")
         table = open_table(runtime, request.dataset_id)
         terms = _terms(request, decision.figures)
-        if "purchases" in version.model.outputs:
+        if version.model.reads_orders:
             return plan_for_buyers(terms, version.model.purchases(), table, progress)
         held_out = load_held_out(runtime, version)
         return plan(

@@ -43,7 +43,7 @@ class Valuations(DecisionKind[ValuationRequest, ValuationAnswer]):
         version = load_version(runtime, request.model)
         table = open_table(runtime, request.dataset_id)
         require_terms(request, version)
-        if "purchases" in version.model.outputs:
+        if version.model.reads_orders:
             assumptions = _assumptions_of_a_log(request, version.model.purchases(), table)
         else:
             assumptions = _assumptions(request, version.scorecard)
@@ -77,7 +77,7 @@ VALUATIONS = Valuations()
 
 def require_terms(request: ValuationRequest, version: LoadedVersion) -> None:
     """Refuses terms that do not suit the model, whatever the list."""
-    if "purchases" in version.model.outputs:
+    if version.model.reads_orders:
         require_terms_for_a_log(request.terms(), version.model.purchases(), request.model)
     else:
         require_churn_risk(version.model, request.model)
@@ -93,7 +93,7 @@ def value_table(
     table: Table,
     progress: OnProgress,
 ) -> Result:
-    if "purchases" in version.model.outputs:
+    if version.model.reads_orders:
         return value_buyers(request.terms(), version.model.purchases(), table, progress)
     return value(request.terms(), with_its_past(runtime, version), table, progress)
 

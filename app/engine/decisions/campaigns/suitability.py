@@ -26,7 +26,7 @@ def require_win_chance(model: Model, name: str) -> None:
         remedy = "Its report takes `contribution` and `contact_cost`."
     elif "churn_risk" in model.outputs:
         remedy += " To keep customers, send a campaign with `retention`."
-    elif "purchases" in model.outputs:
+    elif model.reads_orders:
         need = ", and not the chance of a win. An offer to its customers starts from a valuation."
         remedy = "Send a campaign with `retention`."
     model.require("win_chance", name, need, remedy=remedy)

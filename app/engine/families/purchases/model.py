@@ -58,6 +58,10 @@ class PurchasesModel(Model, frozen=True):
     def predicts(self) -> str:
         return "purchases from an order log"
 
+    @property
+    def reads_orders(self) -> bool:
+        return True
+
     def purchases(self) -> "PurchasesModel":
         return self
 
