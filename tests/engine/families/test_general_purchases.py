@@ -292,3 +292,14 @@ def test_real_logs_are_forecast_better_than_by_the_textbook(shared_data):
     assert misses.mean() < 0.14 and (errors < list(tasks.values())).all()
     miss, error = forecast_by_quarter(shared_data / "cdnow-orders.csv", date(1997, 9, 30), 3)
     assert miss < 0.163 and error < 1.607
+
+
+@pytest.mark.parametrize("prices", [[29.0], [19.0, 49.0, 99.0], np.arange(20, 200, 0.37)])
+def test_a_shop_whose_customers_always_pay_the_same_gets_a_value_and_a_useful_range(prices):
+    orders = shop("plain")
+    orders = orders.assign(amount=np.random.default_rng(1).choice(prices, 2501)[orders.customer])
+    past = table_of(orders.query("day < @DAYS")[["customer", "date", "amount"]])
+    figures, _ = valued(fit_log(past).model, past)
+    came = orders.amount[to_come("plain", 52).index].sum() / figures.customers
+    assert figures.mean_clv == pytest.approx(came, rel=0.1)
+    assert came / 1.5 < figures.mean_clv_low < came < figures.mean_clv_high < came * 1.5

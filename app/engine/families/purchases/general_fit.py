@@ -47,6 +47,8 @@ _LIFE_SPREAD = np.array([3, 2, 2.5, 1.5, 2, 1.5])
 _ODDS, _NO_ODDS = 2, 1e-6
 # For the spend: p·gamma/q in typical purchases, p and q.
 _SPEND_CENTRE, _SPEND_SPREAD = np.log([1, 4, 4]), np.array([3.0, 2, 2])
+# Squared scores add up to about Fisher's information. Under this share, the fit is near exact.
+_SHARE_OF_FISHERS = 0.5
 
 
 @dataclass(frozen=True)
@@ -208,6 +210,25 @@ def fit_purchases(
     return GeneralFit(structure, PartFit(summit, own, ("rate", "dropout"), structure.terms))
 
 
+@dataclass(frozen=True)
+class _SpendRegression(AttributeRegression):
+    """Where prices repeat to the cent, the fit is exact. Its scores vanish, and so show nothing.
+
+    Fisher's information on the scale of a customer's spend, `px·q / (px + q + 1)`, then stands in.
+    """
+
+    counts: Integers
+
+    def information(self, point: Floats) -> Floats:
+        from_scores = super().information(point)
+        p, q = (_held(shape) for shape in np.exp(point[1:3]))
+        fisher = p * self.counts * q / (p * self.counts + q + 1)
+        if from_scores[0, 0] > _SHARE_OF_FISHERS * fisher.sum():
+            return from_scores
+        on_scale = np.vstack([np.ones_like(fisher), np.zeros((2, len(fisher))), self.design])
+        return np.asarray(from_scores + (fisher * on_scale) @ on_scale.T)
+
+
 def with_spend(fit: GeneralFit, buyers: Buyers) -> GeneralFit:
     attributes, payers = fit.structure.attributes, buyers.take(np.flatnonzero(paying(buyers)))
     typical = float(np.median(payers.spending.means))
@@ -229,7 +250,7 @@ def with_spend(fit: GeneralFit, buyers: Buyers) -> GeneralFit:
             by_q = (by_q + by_gamma) * (1 - q / LARGEST_SHAPE)
             return values, np.array([by_gamma, by_p, by_q]), by_gamma[None]
 
-        return AttributeRegression(kernel, spend_design(attributes, some), 1)
+        return _SpendRegression(kernel, spend_design(attributes, some), 1, counts)
 
     prior = NormalPrior(_SPEND_CENTRE, _SPEND_SPREAD)
     summit = _fit(regression, payers, prior, [_SPEND_CENTRE], attributes, 1)
