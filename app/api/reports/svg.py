@@ -15,6 +15,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from app.engine.explaining.charts import MUTED, Axis, Chart, Layer
+from app.engine.scorecard.reason_numbers import may_be_a_year
 
 _INCHES = (4.4, 2.75)
 _STYLE: dict[Any, Any] = {
@@ -84,11 +85,12 @@ def _label(drawn: matplotlib.axis.Axis, axis: Axis) -> None:
     for size, letter in ((1e3, "k"), (1e6, "M"), (1e9, "bn"), (1e12, "tn")):
         if not suffix.endswith(("%", "×")) and high - low >= 5 * size:
             scale, suffix = size, letter
+    separator = "" if may_be_a_year((low + high) / 2) and low > 1000 else ","
 
     def text(value: float, _position: float) -> str:
         if abs(value) < 1e-9 * (high - low):
             return "0%" if axis.unit == "percent" else "0"
-        return f"{value / scale:,.10g}{suffix}".replace("-", "−")
+        return f"{value / scale:{separator}.10g}{suffix}".replace("-", "−")
 
     drawn.set_label_text(axis.title)
     drawn.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10], integer=axis.unit == "count"))

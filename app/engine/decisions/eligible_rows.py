@@ -61,8 +61,10 @@ class EligibleRows(RowSelection):
 
     def require_somebody(self) -> None:
         if not self.used.any():
-            causes = " ".join(f"{each.message} ({each.rows:,} rows)" for each in self.skipped)
-            raise Problem("no_usable_rows", f"No row of the data set can be used. {causes}")
+            causes = " ".join(f"{x.finding or x.message} ({x.rows:,} rows)" for x in self.skipped)
+            remedies = (x.message.removeprefix(x.finding) for x in self.skipped if x.finding)
+            finding = f"No row of the data set can be used. {causes}"
+            raise Problem("no_usable_rows", finding, remedy="".join(remedies).strip())
 
     def batches(self, wanted: Mask) -> Iterator[tuple[Integers, Table]]:
         """The wanted rows in the data set's order, with their positions. A batch can be empty."""

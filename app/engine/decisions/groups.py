@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from app.engine.decisions.result import Described
-from app.engine.explaining.number_formats import number
+from app.engine.explaining.number_formats import column_value
 from app.engine.stats.arrays import Floats, Integers
 from app.engine.tables.table import Table
 from app.engine.tables.values import category_key
@@ -107,9 +107,10 @@ def _by_band(numbers: Floats) -> tuple[list[Group], Integers]:
     above_lowest = known[known > known.min()].min()
     quantiles = np.quantile(known, np.arange(1, _BANDS) / _BANDS, method="higher")
     cuts: list[float] = np.unique(np.maximum(quantiles, above_lowest)).tolist()
-    groups = [Group(group=f"under {number(cuts[0])}", below=cuts[0])]
+    groups = [Group(group=f"under {column_value(cuts[0])}", below=cuts[0])]
     for low, high in zip(cuts, [*cuts[1:], None], strict=True):
-        label = f"{number(low)} {'and over' if high is None else f'to under {number(high)}'}"
+        end = "and over" if high is None else f"to under {column_value(high)}"
+        label = f"{column_value(low)} {end}"
         groups.append(Group(group=label, at_least=low, below=high))
     return groups, np.where(np.isnan(numbers), -1, np.searchsorted(cuts, numbers, side="right"))
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from app.engine.explaining.number_formats import number
+from app.engine.explaining.number_formats import column_value
 from app.engine.features.encodings import LABEL_WORDS, CategoryEncoding
 from app.engine.scorecard.scorecard import Equation
 from app.engine.training.effects import MarginalEffect, Swing
@@ -94,7 +94,7 @@ def _contrast(effect: MarginalEffect, swing: Swing | None, unit: float) -> Contr
     if effect.level:
         value, against = (LABEL_WORDS.get(x, x) for x in (effect.level, effect.reference or ""))
     elif swing:
-        value, against = number(swing.high), number(swing.low)
+        value, against = column_value(swing.high), column_value(swing.low)
         size, ends = swing.effect, (swing.ci_low, swing.ci_high)
     low, high = (None if end is None else end / unit for end in ends)
     return Contrast(value, against, size / unit, low, high)

@@ -1,5 +1,7 @@
 """Numbers as a reader wants them. Rounding never turns some into none, or most into all."""
 
+from app.engine.scorecard.reason_numbers import may_be_a_year
+
 MISSING = "–"
 
 
@@ -7,6 +9,11 @@ def number(value: float | None) -> str:
     if value is None:
         return MISSING
     return _with_minus(f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value + 0.0:.4g}")
+
+
+def column_value(value: float) -> str:
+    """Unlike a count or a sum, it may be a year."""
+    return f"{value:.0f}" if may_be_a_year(value) else number(value)
 
 
 def money(value: float | None) -> str:

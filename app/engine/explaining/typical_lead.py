@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from app.engine.explaining.effects import Point
-from app.engine.explaining.number_formats import number
+from app.engine.explaining.number_formats import column_value
 from app.engine.explaining.vocabulary import Vocabulary
 from app.engine.features.encodings import CategoryEncoding
 from app.engine.scorecard.messages import listed
@@ -30,7 +30,7 @@ def describe_typical(words: Vocabulary, equation: Equation, drivers: Sequence[Dr
         if isinstance(encoding, CategoryEncoding) or encoding.kind == "boolean":
             mixed.append(column)
         else:
-            medians.append(f"{column} {number(encoding.typical)}")
+            medians.append(f"{column} {column_value(encoding.typical)}")
     traits = []
     if medians:
         traits.append(f"has the median of each number ({listed(medians)})")
@@ -58,7 +58,7 @@ def against_the_data(
     if not is_opposed.any():
         return None
     pair = np.argmax(is_opposed * abs(typical_change))
-    start, end = (number(profile.values[ends[pair]]) for ends in (lower, higher))
+    start, end = (column_value(profile.values[ends[pair]]) for ends in (lower, higher))
     own, theirs = ("rises", "falls") if typical_change[pair] > 0 else ("falls", "rises")
     return (
         f"As {column} goes from {start} to {end}, the score {theirs} among the real {words.one}s, "

@@ -7,6 +7,7 @@ import numpy as np
 
 from app.engine.features.encodings import CategoryEncoding, Encoding, NumberEncoding
 from app.engine.features.frame import Source, Values
+from app.engine.scorecard.reason_numbers import may_be_a_year
 from app.engine.stats.arrays import Mask
 from app.engine.tables.table import Levels
 from app.errors import Note
@@ -26,7 +27,7 @@ _EXPECTED = {
 
 def plain_number(value: float) -> str:
     if 1000 <= abs(value) < 1e15:
-        return f"{value:,.0f}"
+        return f"{value:.0f}" if may_be_a_year(value) else f"{value:,.0f}"
     return f"{value:.4g}"
 
 

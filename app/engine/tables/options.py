@@ -10,6 +10,8 @@ FileFormat: TypeAlias = Literal["csv", "workbook", "html", "parquet", "json", "s
 
 _SPELLED_OUT = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "pipe": "|"}
 _SPELLED_OUT |= {"space": " ", "dot": ".", "point": ".", "day_first": "dmy", "month_first": "mdy"}
+# The two control characters that exports use, which nobody can type.
+_SPELLED_OUT |= {"\\x01": "\x01", "\\x1f": "\x1f"}
 # Without an example, the docs page would fill each field with a value of its own.
 _LEFT_EMPTY = [""]
 

@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import re
 import shutil
 import zlib
 from collections.abc import Iterator
@@ -24,15 +25,20 @@ _READABLE: dict[bytes, _Container] = {
     b"\xd0\xcf\x11\xe0": "workbook",
     b"PAR1\x15": "parquet",
 }
+# How each kind of file begins. No pattern fits a row of column names, as a bare "BM" would.
 _UNREADABLE = {
-    b"%PDF-": "a PDF",
-    b"\x89PNG": "an image",
-    b"\xff\xd8\xff": "an image",
-    b"GIF89a": "an image",
-    b"SQLite format": "a SQLite database",
-    b"7z\xbc\xaf": "a 7-Zip archive",
-    b"{\\rtf": "a rich-text document",
+    rb"%PDF-": "a PDF",
+    rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|RIFF.{4}WEBP|BM.{4}\0{4}|II\*\0|MM\0\*": "an image",
+    rb"\0.{3}ftyp(hei|mif|avi)|(<\?xml[^>]*>\s*)?(<!--.*?-->\s*)?<(!DOCTYPE )?svg\b": "an image",
+    rb"\0.{3}ftyp|RIFF.{4}(WAVE|AVI )|\x1aE\xdf\xa3|ID3[\2-\4]|OggS\0": "a video or a sound",
+    rb"SQLite format": "a SQLite database",
+    rb"7z\xbc\xaf": "a 7-Zip archive",
+    rb"Rar!\x1a|BZh.1AY&SY|\xfd7zXZ|\(\xb5/\xfd": "an archive of a kind that is not read",
+    rb"\{\\rtf": "a rich-text document",
 }
+_TELLING_BYTES = 4096
+# Text has a few of these at most, as separators or escapes. Other data soon has nearly all.
+_CONTROL_BYTES = frozenset(range(32)) - set(b"\t\n\r")
 # Detection cannot tell the other code pages from Windows-1252 by a few names or signs.
 _DETECTED = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 # Some 200,000 leads. The detector needs them in memory at once, and more would slow every upload.
@@ -41,9 +47,9 @@ _DETECTED_BYTES = 16 * 2**20
 
 def container_of(file: BinaryIO) -> _Container:
     file.seek(0)
-    start = file.read(16)
+    start = file.read(_TELLING_BYTES)
     for signature, name in _UNREADABLE.items():
-        if start.startswith(signature):
+        if re.match(signature, start, re.DOTALL):
             raise unsupported(f"is {name}, not a table")
     return next((kind for magic, kind in _READABLE.items() if start.startswith(magic)), "text")
 
@@ -107,14 +113,18 @@ def encoding_of(file: BinaryIO) -> str:
     import chardet
 
     file.seek(0)
+    start = file.read(_DETECTED_BYTES)
     encoding = chardet.detect(
-        file.read(_DETECTED_BYTES),
+        start,
         max_bytes=_DETECTED_BYTES,
         include_encodings=_DETECTED,
         no_match_encoding=None,
         prefer_superset=False,
         compat_names=False,
     )["encoding"]
+    controls = _CONTROL_BYTES.intersection(start[:_TELLING_BYTES])
+    if encoding is None and len(controls) > len(_CONTROL_BYTES) / 2:
+        raise unsupported("holds neither text nor a table")
     # With no verdict, as for text with control characters, decoding names the byte at fault.
     if encoding is None or encoding in ("ascii", "utf-8-sig"):
         return "utf_8"

@@ -43,6 +43,7 @@ def reasons(model, **lead):
         ("page views", 1, "page views is 1, against a typical 4: -"),
         ("page views", -2, "page views is -2, against a typical 4: -"),
         ("number of seats", 1234567, "number of seats is 1,234,567, against a typical 4: +70 p"),
+        ("founded", 1979, "founded is 1979, against a typical 4: +"),
         ("status", 15.25, "status is 15.25, against a typical 4: +"),
     ],
 )
@@ -163,6 +164,7 @@ def test_reasons_stop_before_a_crm_would_cut_one_short():
 def test_one_number_and_an_array_are_shown_alike():
     random = np.random.default_rng(0)
     edges = [0, -0.0, 0.01, 0.99996, 999.995, 999.999, 1000.5, -1_000_001, 1e15, 1e305, 5e-324]
+    edges += [1799.6, 1979, -1979, 2100.4, 2101, 1_979_000]
     values = np.concatenate(
         [edges, random.normal(size=3000) * 10.0 ** random.integers(-5, 18, 3000)]
     )

@@ -194,7 +194,12 @@ def test_columns_without_a_name_of_their_own_get_one(read):
         ("<html><p>Please log in", "unsupported_file", "no HTML table"),
         ("name     seats\nAcme Ltd 5\nGlobex   7\n", "aligned_columns", "`separator`"),
         ("a  b  c\n" + "1  2  3\n" * 300 + "4     6\n", "aligned_columns", "Line 302"),
-        (bytes(range(256)), "wrong_encoding", "`encoding`"),
+        (b"a,b\n\x01\x81,2\n", "wrong_encoding", "`encoding`"),
+        (bytes(range(256)), "unsupported_file", "neither text nor a table"),
+        (b"RIFF\x24\n\0\0WEBPVP8 \x9d", "unsupported_file", "an image"),
+        (b"\0\0\0\x18ftypheic\0\0", "unsupported_file", "an image"),
+        ('<?xml version="1.0"?>\n<svg width="9"/>', "unsupported_file", "an image"),
+        (b"\0\0\0\x18ftypmp42\0\0", "unsupported_file", "a video"),
         (gzip.compress(CLEAN.encode())[:-12], "damaged_file", "cut short"),
     ],
     ids=lambda value: value[:18] if isinstance(value, str) else "bytes",
@@ -204,6 +209,18 @@ def test_a_broken_file_is_refused_with_its_cause(read, content, code, cause):
         read(content)
     assert refusal.value.code == code
     assert cause in refusal.value.detail
+
+
+@pytest.mark.parametrize("name", ["BMI", "RIFF", "ID3", "MM", "OggS"])
+def test_a_column_that_begins_like_another_format_is_a_column(read, name):
+    assert typed_rows(read(f"{name},n\nx,5\ny,6\n"))[0] == {name: "x", "n": 5}
+
+
+@pytest.mark.parametrize(("mark", "typed"), [("~", "~"), ("\x1f", "\\x1f"), ("\x01", "\\x01")])
+def test_a_separator_that_a_note_asks_for_can_be_typed(read, mark, typed):
+    text = f"a{mark}n\nx{mark}5\ny{mark}6\n"
+    assert f"'{typed}'" in notes(read(text))["one_column"]
+    assert typed_rows(read(text, separator=typed))[0] == {"a": "x", "n": 5}
 
 
 def test_options_settle_what_the_file_cannot(read):

@@ -124,7 +124,8 @@ def _second_stage(
     for entry in choice.left_out:
         if entry.column in columns_of(choice.further_terms or []):
             message = f"Only the second stage reads '{entry.column}', but every score needs it."
-            training.note("second_stage_only", f"{message} {entry.message}", entry.column)
+            why = entry.finding or entry.message
+            training.note("second_stage_only", f"{message} {why}", entry.column)
     return second.equation, SecondStageFigures(
         target=target,
         rows=won.frame.rows,
