@@ -22,6 +22,7 @@ from app.api.models.scoring.one_lead import ScoreOneLead
 from app.api.models.scoring.routes import router as scoring
 from app.api.models.scoring.stored_rows import router as stored_rows
 from app.api.outline import INTRODUCTION, PATHS, TAGS
+from app.api.record.routes import router as record
 from app.api.reports.routes import router as reports
 from app.api.syncs.routes import router as syncs
 from app.console.pages import problem_page
@@ -49,6 +50,7 @@ ROUTERS: list[APIRouter] = [
     campaigns,
     valuations,
     forecasts,
+    record,
     explain,
     reports,
     syncs,

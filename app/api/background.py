@@ -6,6 +6,9 @@ from app.api.datasets import combining
 from app.api.decisions import registry as decisions
 from app.api.models import service as models
 from app.api.models.checking import comparing
+from app.api.models.scoring import log_rows
+from app.api.record import erasing as old_outcomes
+from app.api.record import uploads
 from app.api.syncs import pulls, running, syncs
 from app.platform.keys import kept_pages
 from app.platform.web import claims
@@ -19,6 +22,9 @@ MODULES = (
     delivery,
     kept_pages,
     models,
+    log_rows,
+    old_outcomes,
+    uploads,
     pulls,
     running,
     syncs,

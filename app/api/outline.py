@@ -22,6 +22,7 @@ TAGS = {
     "Campaigns": "Turn a model, a list of leads and a budget into a contact list.",
     "Customer value": "Estimate what each customer will be worth.",
     "Forecasts": "Say which open deals will be won, when, and for how much.",
+    "Track record": "See what scores, forecasts and valuations promised, against what came.",
     "Explain": "See what drives the outcome, and what other actions would change.",
     "Reports": "Pages to read and share.",
     "CRM": "Pull leads from a CRM and write scores back. Make a connection with your own "

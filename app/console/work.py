@@ -16,6 +16,7 @@ from app.api.models import service as models
 from app.api.models.checking import comparing
 from app.api.models.schemas import TrainRequest
 from app.api.models.versions import discard_failed
+from app.api.record import uploads
 from app.api.syncs.connections import get_connection
 from app.api.syncs.pulls import get_pull
 from app.api.syncs.sync_answers import sync_of_run
@@ -29,7 +30,7 @@ from app.platform.jobs.tables import Job, Status
 from app.platform.runtime import Runtime
 
 STOPPED: tuple[Status, ...] = ("failed", "cancelled")
-KINDS_WITH_A_FORM = ("train", "combine", *KINDS)
+KINDS_WITH_A_FORM = ("train", "combine", uploads.JOB_KIND, *KINDS)
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,13 @@ def work_of(runtime: Runtime, job: Job) -> JobPurpose:
         name, _ = comparing.asked_for(runtime, job.resource_id)
         result = address("models", name, "compare", after=job.resource_id)
         return JobPurpose(job, f"Comparing two versions of {name}", result)
+    if job.kind == uploads.JOB_KIND:
+        upload = uploads.get_upload(runtime, job.resource_id)
+        result = address("models", upload.model, "track-record")
+        form = address("models", upload.model, "outcomes", after=job.id)
+        return JobPurpose(
+            job, f"Reading the outcomes of {upload.model}", result, form, upload.request
+        )
     if job.kind == "pull":
         return _pulling(runtime, job)
     sync = sync_of_run(runtime, job.resource_id)

@@ -55,6 +55,7 @@ class Runtime:
         self.storage = Storage(settings, self.database)
         self.stopping = threading.Event()
         self.refreshes = 0  # Grows whenever a cache may have changed.
+        self.before_closing: list[Callable[[], None]] = []
         self._caches: dict[type[Cache], Cache] = {}
         self._adding_cache = threading.RLock()
 
@@ -107,6 +108,8 @@ class Runtime:
 
     def close(self) -> None:
         self.stopping.set()
+        for action in self.before_closing:
+            action()
         self.storage.scratch.close()
         self.database.engine.dispose()
 

@@ -30,6 +30,8 @@ class Settings(BaseSettings):
     alert_origins: str = ""  # Comma-separated. Alerts are sent to these and nowhere else.
     sql_hosts: str = ""  # Comma-separated host:port. Connections reach no other database.
 
+    score_log_days: float = Field(default=730, ge=0, le=36_500)  # 0 switches the log off.
+
     worker_concurrency: PositiveInt = 2
     helpers: PositiveInt = 2
     takeover_seconds: NonNegativeFloat = 10

@@ -12,6 +12,7 @@ from app.api.datasets.lineage import Lineage, keeps_lineages, read_lineage
 from app.api.models.references import find_ready_version, find_version, not_found
 from app.api.models.registry import Registry
 from app.api.models.schemas import TrainRequest
+from app.api.models.scoring.log_rows import forget_scores
 from app.api.models.stored import read_version, write_results
 from app.api.models.succession import change_of_meaning, taken_back
 from app.api.models.tables import DeletedModel, NamedModel, Version
@@ -115,6 +116,8 @@ def delete(runtime: Runtime, *, reference: str) -> None:
             close_alerts(runtime, session, model=model.name)
             _retire(session, model)
     runtime.cache(Registry).refresh()
+    if whole:
+        forget_scores(runtime, model.name)
 
 
 def lock_model(runtime: Runtime, session: Session, name: str) -> NamedModel | None:

@@ -4,15 +4,19 @@ import random
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime, timedelta
+from functools import partial
 
+import polars as pl
 import sqlalchemy as sa
 from pydantic import BaseModel
 from sqlalchemy.orm import Session
 
+from app.api.models.stored import LoadedVersion
 from app.api.syncs.catalogue import Catalogue
 from app.api.syncs.connectors.base import Connector, Lead, Refusal, chunks
 from app.api.syncs.crm_batches import BATCH_LEADS, in_batches
 from app.api.syncs.planning import LeadScores, PlannedWrites, SyncPlan
+from app.api.syncs.recording import log_changes
 from app.api.syncs.run_record import RunRecord
 from app.api.syncs.scoring import DRIFT_SAMPLE
 from app.api.syncs.tables import PendingLead, RunLead, Sync
@@ -36,13 +40,16 @@ class Checkpoint(BaseModel):
     cursor: str | None = None
 
 
-def write_to_crm(record: RunRecord, catalogue: Catalogue, scores: LeadScores) -> None:
+def write_to_crm(
+    record: RunRecord, version: LoadedVersion, catalogue: Catalogue, scores: LeadScores
+) -> None:
     plan = SyncPlan(catalogue, scores, record.settings, dry_run=record.request.dry_run)
-    _Passes(record, catalogue.connector).carry_out(plan)
+    _Passes(record, version, catalogue.connector).carry_out(plan)
 
 
 class _Passes:
-    def __init__(self, record: RunRecord, connector: Connector) -> None:
+    def __init__(self, record: RunRecord, version: LoadedVersion, connector: Connector) -> None:
+        self._log_changes = partial(log_changes, record, version)
         self._runtime, self._run, self._sync = record.runtime, record.run, record.sync
         self._request, self._result, self._meter = record.request, record.result, record.meter
         self._saving, self._connector = record.saving, connector
@@ -121,11 +128,17 @@ class _Passes:
         """Bring these leads up to date, then give the transaction that records it."""
         changes, lead_ids = plan.changes(leads), list(map(self._connector.lead_id, leads))
         to_write = [] if self._request.dry_run else list(changes.after)
+        held = {i: score for i, score in changes.scores.items() if i not in changes.errors}
         # Each call is recorded as it returns, so a run that stops still says what it wrote.
         for batch in chunks(to_write, self._connector.write_batch):
             refusals = self._connector.write({i: changes.after[i] for i in batch})
             with self._saving() as session:
                 self._record(session, changes, batch, refusals)
+            for refusal in refusals:
+                held.pop(refusal.lead_id, None)
+        if held:
+            scores = pl.DataFrame(list(held.values()), infer_schema_length=None)
+            self._log_changes(scores.insert_column(0, pl.Series(" id", list(held))))
         sent = set(to_write)
         with self._saving() as session:
             self._record(session, changes, [i for i in lead_ids if i not in sent])

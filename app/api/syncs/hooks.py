@@ -8,6 +8,7 @@ from fastapi import APIRouter, Depends, Path, Request
 from pydantic import AliasChoices, BaseModel, Field, TypeAdapter, ValidationError
 
 from app.api.models.registry import load_version
+from app.api.models.scoring.score_log import score_log
 from app.api.syncs import signature
 from app.api.syncs.binding import Binding
 from app.api.syncs.catalogue import Catalogue
@@ -132,6 +133,10 @@ def run_hubspot_action(
     score = scores_as_of(version, binding.table(leads), utc_now().date()).row(0, named=True)
     if score["leadlift_error"] is not None:
         return _failure(score["leadlift_error"])
+    issued = {"id": contact.objectId} | {
+        part: score[f"leadlift_{part}"] for part in ("probability", "grade")
+    }
+    score_log(runtime).add_lead(version, {}, issued, allows_for_age=True)
     fields = {
         "probability": shown_probability(score["leadlift_probability"]),
         "percentile": score["leadlift_percentile"],

@@ -13,7 +13,7 @@ from pydantic_core import to_json
 from app.api.models.registry import load_version
 from app.api.models.schemas import ModelReference
 from app.api.models.scoring.schemas import Score
-from app.api.models.scoring.service import score_lead
+from app.api.models.scoring.service import issue_score
 from app.engine.families.equation_model import EquationModel
 from app.engine.features.encodings import CategoryEncoding
 from app.engine.features.frame import Source
@@ -70,7 +70,7 @@ def score_renamed_lead(
     version = load_version(runtime, model)
     columns = {name: column for column, name in field_names(version.scorecard).items()}
     lead = {columns.get(name, name): value for name, value in lead.items()}
-    return Response(to_json(score_lead(version, lead)), media_type="application/json")
+    return Response(to_json(issue_score(runtime, version, lead)), media_type="application/json")
 
 
 def field_names(model: EquationModel) -> dict[str, str]:

@@ -11,6 +11,7 @@ import orjson
 import polars as pl
 
 from app.api.models.registry import Registry, load_version
+from app.api.models.scoring.open_leads import open_rows
 from app.api.models.stored import LoadedVersion
 from app.api.syncs.binding import Binding
 from app.api.syncs.catalogue import Catalogue
@@ -26,7 +27,7 @@ from app.api.syncs.connectors.base import (
 from app.api.syncs.lead_filter import LeadFilter
 from app.api.syncs.readers import Reader, fields_read
 from app.api.syncs.schemas import RunResult, SyncSettings
-from app.api.syncs.scoring import Scored, crm_parts, open_rows, scores_as_of
+from app.api.syncs.scoring import Scored, crm_parts, scores_as_of
 from app.engine.decisions.drift import drift
 from app.errors import Note, note
 from app.platform.runtime import Runtime
@@ -69,6 +70,7 @@ class PlannedWrites:
     """By lead id: the fields that differ, with their old and new values, and scoring's remarks."""
 
     open_leads: dict[str, Lead]
+    scores: dict[str, dict[str, Any]]
     before: dict[str, Lead] = field(default_factory=dict)
     after: dict[str, Lead] = field(default_factory=dict)
     errors: dict[str, str] = field(default_factory=dict)
@@ -208,7 +210,7 @@ class SyncPlan:
     def changes(self, leads: Sequence[Lead]) -> PlannedWrites:
         passing = list(compress(leads, self._filter.passes(leads))) if leads else []
         scores, by_id = self.scores.of(passing), {self._connector.lead_id(i): i for i in passing}
-        changes = PlannedWrites({lead_id: by_id[lead_id] for lead_id in scores})
+        changes = PlannedWrites({lead_id: by_id[lead_id] for lead_id in scores}, scores)
         for lead_id, score in scores.items():
             if remark := score.get("leadlift_notes"):
                 changes.notes[lead_id] = remark

@@ -17,6 +17,7 @@ from app.api.syncs.connectors.base import Connector
 from app.api.syncs.crm_passes import write_to_crm
 from app.api.syncs.feeds import FeedCheck
 from app.api.syncs.planning import OwnFields, ReadyScores, load_scoring_version
+from app.api.syncs.recording import log_changes, outcomes_from_crm, outcomes_from_sources
 from app.api.syncs.retraining import retrain, retrain_on_lineage
 from app.api.syncs.retraining_verdict import Retraining
 from app.api.syncs.run_record import RunRecord
@@ -66,7 +67,9 @@ def _score_own_fields(record: RunRecord, version: LoadedVersion) -> None:
             retrain(runtime, catalogue, settings, record.meter, partial(_verdict, record))
             version = load_scoring_version(runtime, settings.model)
         record.result.version, record.result.notes = version.version, []
-        write_to_crm(record, catalogue, OwnFields(catalogue, version, settings, record.as_of))
+        scores = OwnFields(catalogue, version, settings, record.as_of)
+        write_to_crm(record, version, catalogue, scores)
+        outcomes_from_crm(record, version, catalogue)
 
 
 def _replay_lineage(record: RunRecord, version: LoadedVersion, feeds: FeedCheck) -> None:
@@ -100,16 +103,18 @@ def _replay_lineage(record: RunRecord, version: LoadedVersion, feeds: FeedCheck)
             as_of=as_of,
             heartbeat=beat,
         )
-    record.share_done = _SCORED
-    feeds.of_scores(scored)
-    feeds.require_sound(accept_changes=accept_changes)
-    result.version, result.notes = version.version, feeds.notes + scored.notes
-    if settings.write_to:
-        _write_to_table(record, settings.write_to, scored, sources)
-    else:
-        with _crm(record) as connector:
-            scores = ReadyScores(connector, version, settings, scored, as_of)
-            write_to_crm(record, Catalogue(connector), scores)
+        record.share_done = _SCORED
+        feeds.of_scores(scored)
+        feeds.require_sound(accept_changes=accept_changes)
+        result.version, result.notes = version.version, feeds.notes + scored.notes
+        if settings.write_to:
+            _write_to_table(record, settings.write_to, scored, sources)
+            log_changes(record, version, scored.rows)
+        else:
+            with _crm(record) as connector:
+                scores = ReadyScores(connector, version, settings, scored, as_of)
+                write_to_crm(record, version, Catalogue(connector), scores)
+        outcomes_from_sources(record, version, sources)
 
 
 def _write_to_table(record: RunRecord, table: str, scored: Scored, sources: Sources) -> None:

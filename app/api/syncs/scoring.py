@@ -9,6 +9,7 @@ import polars as pl
 
 from app.api.decisions.valuations.schemas import ValuationRequest, ValuationSettings
 from app.api.decisions.valuations.service import require_terms, value_table
+from app.api.models.scoring.open_leads import open_rows
 from app.api.models.stored import LoadedVersion
 from app.api.syncs.schemas import SyncSettings
 from app.engine.decisions.drift import Drift, drift
@@ -17,7 +18,6 @@ from app.engine.decisions.feeds import Reading
 from app.engine.decisions.forecasts.chances import chances_today
 from app.engine.families.equation_model import EquationModel
 from app.engine.features.calendar import day_number, newest_day, today
-from app.engine.roles.outcomes import says_lost
 from app.engine.scorecard.scored_file import score_columns
 from app.engine.scorecard.table_scores import read_leads, score_table
 from app.engine.stats.arrays import Mask
@@ -76,23 +76,6 @@ def scores_as_of(version: LoadedVersion, table: Table, day: date) -> pl.DataFram
     scores = chances_today(model, table, score_table(model, table), day)
     columns = score_columns(model, scores).fill_nan(None)
     return columns.with_columns(leadlift_version=pl.lit(version.reference))
-
-
-def open_rows(
-    version: LoadedVersion, table: Table, *, score_lost: bool | None, is_checkbox: bool
-) -> Mask:
-    """By the outcome's column. Without a third state, as in a checkbox, no means "not yet"."""
-    model, figures = version.scorecard, version.figures
-    if "amount" in model.outputs:
-        return np.ones(table.rows, bool)
-    if score_lost is None:
-        left_out = {rows.reason for rows in figures.rows_left_out}
-        has_third_state = bool(left_out & {"open", "blank_outcome"})
-        is_final = has_third_state or any(map(says_lost, filter(None, model.negative)))
-        score_lost = is_checkbox or figures.meaning == "churn" or not is_final
-    outcomes, blank = model.read_outcomes(table)
-    closed: Mask = (outcomes == 1) | ((outcomes == 0) & ~blank & (not score_lost))
-    return ~closed
 
 
 def score_all(

@@ -48,7 +48,7 @@ def try_a_lead(visit: Viewer, model: str) -> Response:
 @router.api_route("/score/file", methods=["GET", "POST"])
 def score_a_file(visit: Viewer, model: str) -> Response:
     version = load_version(visit.runtime, model)
-    hint = "You get the same rows back, each with its score, grade and reasons. Nothing is stored."
+    hint = "You get your rows back with scores, grades and reasons. Only ids and scores are kept."
     form = Form(visit, f"Score a file with {version.name}", hint=hint, button="Download the scores")
     form.links.append(Hyperlink("Back to the model", address("models", version.reference)))
     needs = f"It needs the columns {', '.join(version.figures.features)}."
@@ -68,7 +68,9 @@ def score_a_file(visit: Viewer, model: str) -> Response:
 @router.get("/score/files/{dataset_id}")
 def score_a_stored_file(visit: Viewer, model: str, dataset_id: str) -> Response:
     version = load_version(visit.runtime, model)
-    return csv_download(scored_file(version, open_table(visit.runtime, dataset_id)), "scores")
+    return csv_download(
+        scored_file(visit.runtime, version, open_table(visit.runtime, dataset_id)), "scores"
+    )
 
 
 @router.get("/scorecard")

@@ -180,12 +180,12 @@ class CampaignRequest(DecisionRequest):
         return CampaignTerms(**stated)  # type: ignore[arg-type]
 
 
-class ResultsRequest(RequestBody):
+class OutcomeFile(RequestBody):
     model_config = ConfigDict(json_schema_extra={"examples": [{"dataset_id": "demo-outcomes"}]})
 
     dataset_id: str
-    """The ids of the campaign's leads, control group included, with their outcomes. For a win-back,
-    the next export of orders will do."""
+    """The leads' ids with their outcomes. For a campaign, the control group's are needed too. For a
+    model of an order log, the next export of orders will do."""
     outcome_column: Name | None = None
     """The column with the outcome. Omitted: the one that the model learnt."""
     id_column: Name | None = None
@@ -200,6 +200,9 @@ class ResultsRequest(RequestBody):
     missing_means_no: bool | None = None
     """True if the file marks only those with a yes, as an export of won deals does. The others are
     absent from it, or blank."""
+
+
+class ResultsRequest(OutcomeFile):
     contacted_on: date | None = None
     """When the leads were contacted. Omitted: the day on which the campaign was made."""
     as_of: date | None = None

@@ -9,7 +9,7 @@ from starlette.requests import Request
 from starlette.types import Receive, Scope, Send
 
 from app.api.models.registry import Registry
-from app.api.models.scoring.service import score_lead
+from app.api.models.scoring.service import issue_score
 from app.errors import Problem
 from app.platform.runtime import Runtime
 from app.platform.web.problems import json_advice
@@ -36,7 +36,7 @@ class ScoreOneLead:
             raise Problem("lead_too_large", "One lead may take up to 1 MB.", status=413)
         # curl labels any body as a form unless told otherwise, so the body itself decides.
         lead = _json_lead(body) if body.lstrip()[:1] in b"{[" else await _form_lead(scope, body)
-        answer = to_json(score_lead(version, lead))
+        answer = to_json(issue_score(self._runtime, version, lead))
         headers = [_JSON, (b"content-length", b"%d" % len(answer))]
         await send({"type": "http.response.start", "status": 200, "headers": headers})
         await send({"type": "http.response.body", "body": answer})

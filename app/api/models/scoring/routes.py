@@ -17,6 +17,7 @@ from app.api.models.scoring.schemas import (
     RawScore,
     Score,
 )
+from app.api.models.scoring.stored_rows import scores_name
 from app.errors import Problem
 from app.platform.runtime import RuntimeDep
 from app.platform.web.downloads import csv_download
@@ -39,9 +40,9 @@ def score_lead(model: ModelReference, lead: Lead) -> Score:
 def score_raw(runtime: RuntimeDep, model: ModelReference, body: RawRequest) -> Response:
     """Score a lead with its events and changes, as combining and then scoring would.
 
-    Nothing is stored.
+    None of them is stored.
     """
-    score = service.score_raw(load_version(runtime, model), body)
+    score = service.score_raw(runtime, load_version(runtime, model), body)
     return Response(to_json(score), media_type="application/json")
 
 
@@ -77,4 +78,4 @@ def score_file(
     """Score a file. You get your rows back in order, as CSV, with `leadlift_` columns added."""
     version = load_version(runtime, model)
     pieces = service.score_file(runtime, version=version, form=form)
-    return csv_download(pieces, "scores", version.header)
+    return csv_download(pieces, scores_name(version, form.file.filename), version.header)

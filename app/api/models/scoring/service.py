@@ -4,6 +4,7 @@ from typing import Any
 from app.api.datasets.uploads import FileForm, uploaded_table
 from app.api.models.registry import load_version
 from app.api.models.scoring.schemas import RawRequest
+from app.api.models.scoring.score_log import score_log
 from app.api.models.scoring.stored_rows import scored_file
 from app.api.models.stored import LoadedVersion
 from app.engine.decisions.forecasts.deal_records import (
@@ -18,7 +19,16 @@ from app.platform.db import utc_now
 from app.platform.runtime import Runtime
 
 
+def issue_score(
+    runtime: Runtime, version: LoadedVersion, lead: Mapping[str, Any]
+) -> dict[str, Any]:
+    score = score_lead(version, lead)
+    score_log(runtime).add_lead(version, lead, score)
+    return score
+
+
 def score_lead(version: LoadedVersion, lead: Mapping[str, Any]) -> dict[str, Any]:
+    """A trial, which is not logged."""
     score = _by_the_equation(version, lead)
     bring_to_cut_offs(version.scorecard, [(lead, score)])
     return score
@@ -30,7 +40,7 @@ def _by_the_equation(version: LoadedVersion, lead: Mapping[str, Any]) -> dict[st
     return score
 
 
-def score_raw(version: LoadedVersion, request: RawRequest) -> dict[str, Any]:
+def score_raw(runtime: Runtime, version: LoadedVersion, request: RawRequest) -> dict[str, Any]:
     never_blank = [each.name for each in version.scorecard.fields if not each.had_blanks]
     read_as = ReadAs(format="json", decimal=request.decimal, date_order=request.date_order)
     raw = RawLead(request.lead, request.events, request.changes, request.as_of, read_as)
@@ -39,9 +49,12 @@ def score_raw(version: LoadedVersion, request: RawRequest) -> dict[str, Any]:
     if day and (column := cut_off_column(model)):
         fields[column] = day.isoformat()
     score = score_lead(version, fields)
+    on_arrival = score[model.value_name]
     if day is None and "probability" in score and (model.study.pipeline or model.study.sales_cycle):
         day = request.as_of or utc_now().date()
         bring_to_day(model, (fields, score), day, read_as)
+    has_aged = score[model.value_name] != on_arrival
+    score_log(runtime).add_lead(version, request.lead, score, allows_for_age=has_aged)
     score["notes"] += combined.notes
     return score | {"as_of": day}
 
@@ -57,10 +70,13 @@ def score_batch(runtime: Runtime, *, reference: str, leads: list[dict[str, Any]]
             scores.append({"id": reader.id_of(lead), "error": error})
     scored = [each for each in zip(leads, scores, strict=True) if "error" not in each[1]]
     bring_to_cut_offs(version.scorecard, scored)
+    log = score_log(runtime)
+    for lead, score in scored:
+        log.add_lead(version, lead, score)
     return scores
 
 
 def score_file(runtime: Runtime, *, version: LoadedVersion, form: FileForm) -> Iterator[bytes]:
     """The CSV in pieces. Whatever is wrong with the file as a whole is raised by the first."""
     with uploaded_table(runtime, form, for_scoring=True) as table:
-        yield from scored_file(version, table)
+        yield from scored_file(runtime, version, table)

@@ -1,4 +1,4 @@
-"""The outcome of each of a campaign's leads, from a file of ids and outcomes."""
+"""The outcome of each of some listed leads, from a file of ids and outcomes."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ from app.engine.families.equation_model import spelt_out
 from app.engine.roles.coding import Coding, OutcomeColumn, answer_key
 from app.engine.roles.outcomes import OPPOSITE, Meaning, find_direction
 from app.engine.roles.role import Role
-from app.engine.stats.arrays import Floats
+from app.engine.stats.arrays import Floats, Mask
 from app.engine.tables.selection import read_ids
 from app.engine.tables.table import Table
 from app.engine.tables.values import cell_text
@@ -45,40 +45,62 @@ class Matched(NamedTuple):
     reading: str
 
 
+class OutcomeRows(NamedTuple):
+    """For each row of the file, `values` has 1 for its yes, 0 for its no, or NaN.
+
+    `meaning` is that of its yes.
+    """
+
+    column: str
+    coding: Coding
+    values: Floats
+    blank: Mask
+    meaning: Meaning
+    role: Role
+    reading: str
+
+
 def match_outcomes(
     terms: ResultTerms, known: CampaignOutcome, listed: Table, outcomes: Table
 ) -> Matched:
     with gathering_questions():
-        id_columns = _id_columns(terms, known, listed, outcomes)
-        column = OutcomeColumn(outcomes, _outcome_name(terms, known, outcomes))
-        is_the_models = outcomes.find(known.column) is outcomes.find(column.name)
-        coding = _coding(terms, known, column, outcomes.rows, is_the_models=is_the_models)
-        meaning, role = _meaning(terms, known, column.name, coding, is_the_models=is_the_models)
+        id_columns = find_id_columns(terms, known, listed, outcomes)
+        read = read_outcome_rows(terms, known, outcomes)
         if id_columns is not None:
             ids, their_ids = _ids(listed, outcomes, *id_columns)
-            values = column.values(coding)
+            values = read.values
             if known.wait and known.wait.measured:
                 # The sales cycle says whether to wait. A lead that is still open has not won.
-                values[np.isnan(values) & ~column.blank()] = float(meaning == "churn")
-            yes, matching = _by_lead(terms, column.name, ids, their_ids, values)
+                values[np.isnan(values) & ~read.blank] = float(read.meaning == "churn")
+            yes, matching = by_lead(terms, read.column, ids, their_ids, values)
+    why = "The request names it." if terms.id_column else "The contact list has it."
+    id_role = Role(role="id", column=their_ids.name, evidence=why, certain=True, field="id_column")
+    wins = yes if read.meaning == "win" else 1 - yes
+    return Matched(wins, matching, [id_role, read.role], read.reading)
+
+
+def read_outcome_rows(terms: ResultTerms, known: CampaignOutcome, outcomes: Table) -> OutcomeRows:
+    column = OutcomeColumn(outcomes, _outcome_name(terms, known, outcomes))
+    is_the_models = outcomes.find(known.column) is outcomes.find(column.name)
+    coding = _coding(terms, known, column, outcomes.rows, is_the_models=is_the_models)
+    meaning, role = _meaning(terms, known, column.name, coding, is_the_models=is_the_models)
     good, bad = ("a win", "a loss") if known.meaning == "win" else ("staying", "leaving")
     reading = (
         f"'{column.name}' being {spelt_out(coding.positive)} was read as "
         f"{good if meaning == 'win' else bad}."
     )
-    why = "The request names it." if terms.id_column else "The contact list has it."
-    id_role = Role(role="id", column=their_ids.name, evidence=why, certain=True, field="id_column")
-    return Matched(yes if meaning == "win" else 1 - yes, matching, [id_role, role], reading)
+    values, blank = column.values(coding), column.blank()
+    return OutcomeRows(column.name, coding, values, blank, meaning, role, reading)
 
 
-def _by_lead(
+def by_lead(
     terms: ResultTerms, name: str, ids: pl.Series, their_ids: pl.Series, values: Floats
 ) -> tuple[Floats, Matching]:
     rows = pl.DataFrame({"id": their_ids, "yes": pl.Series(values, nan_to_null=True)})
     ours = rows.filter(pl.col("id").is_in(ids.drop_nulls().implode()))
     if ours.is_empty():
         finding = (
-            f"No '{their_ids.name}' in this data set is the id of one of the campaign's leads."
+            f"No '{their_ids.name}' in this data set is the id of one of the leads in question."
         )
         raise Problem("no_matching_ids", finding, fields=["id_column"], column=their_ids.name)
     by_id = ours.group_by("id").agg(pl.col("yes").min(), highest=pl.col("yes").max(), found=True)
@@ -92,7 +114,7 @@ def _by_lead(
     silent = (missing | (undecided & only_yes)) & ids.is_not_null().to_numpy()
     if terms.missing_means_no is None and only_yes and silent.any():
         text = (
-            f"'{name}' has a yes for {(yes == 1).sum():,} of the campaign's leads and a no for "
+            f"'{name}' has a yes for {(yes == 1).sum():,} of the leads and a no for "
             f"none. Another {silent.sum():,} have no outcome there. Does that mean no for them?"
         )
         field = "missing_means_no"
@@ -112,7 +134,7 @@ def _by_lead(
     )
 
 
-def _id_columns(
+def find_id_columns(
     terms: ResultTerms, known: CampaignOutcome, listed: Table, outcomes: Table
 ) -> tuple[str, str] | None:
     """Of the list and of the file."""
@@ -121,7 +143,7 @@ def _id_columns(
     ours = theirs if theirs and listed.find(theirs) else known.id_column
     if theirs and ours and outcomes.find(theirs):
         return ours, outcomes.column(theirs).name
-    has = f"The list's ids are in '{ours}'." if ours else "The campaign knows no id column."
+    has = f"The leads' ids are in '{ours}'." if ours else "No id column is known."
     text = f"{has} Which column of this data set has the same ids?"
     names = [column.name for column in outcomes.columns]
     ask_later(question("id_column_required", text, field="id_column", choices=names))

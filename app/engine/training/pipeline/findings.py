@@ -13,7 +13,7 @@ from app.engine.training.pipeline.curves import States, WinCurves
 from app.engine.training.pipeline.panel import StageClock
 
 # No market stands still, and no rewind could show a miss as small as this share.
-_LEAST_DRIFT = 0.04
+LEAST_DRIFT = 0.04
 # What a forecast may miss by if no rewind could be made.
 _UNTESTED_MISS = 0.25
 # A range leaves out this share at either end.
@@ -22,7 +22,7 @@ TAIL = 0.025
 
 def likely_range(expected: float, variance: float, miss: float = 0.0) -> Interval:
     """The middle 95% of a gamma distribution, since a total is skewed and never below 0."""
-    variance += (miss**2 + _LEAST_DRIFT**2) * expected**2
+    variance += (miss**2 + LEAST_DRIFT**2) * expected**2
     if variance <= 0 or expected <= 0:
         return Interval(expected, expected, expected)
     shape = max(expected**2 / variance, 1e-300)
@@ -49,7 +49,7 @@ class Check(BaseModel, frozen=True):
 
     @property
     def standard_miss(self) -> float:
-        variance = self.variance + (_LEAST_DRIFT * self.expected) ** 2
+        variance = self.variance + (LEAST_DRIFT * self.expected) ** 2
         return float((self.actual - self.expected) / np.sqrt(max(variance, 1e-300)))
 
     @property

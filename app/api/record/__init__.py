@@ -1,0 +1,1 @@
+"""The record of what was promised: a lead's scores, their outcomes, and the track record."""

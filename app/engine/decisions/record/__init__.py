@@ -1,0 +1,1 @@
+"""What scores, forecasts and valuations promised, held against what came."""
