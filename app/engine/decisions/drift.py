@@ -15,10 +15,12 @@ from app.engine.tables.table import Table
 from app.engine.training.history import History
 
 # With fewer rows, most bins are empty.
-_FEWEST_ROWS = 30
+FEWEST_ROWS = 30
 # The index's conventional marks.
-_MODERATE = 0.1
-_LARGE = 0.25
+MODERATE = 0.1
+LARGE = 0.25
+# A column with less of the scores' variation cannot move a total by much.
+MAIN_DRIVER = 0.1
 # Strict, since every column of a model is tested.
 _BY_CHANCE = 0.01
 # Leaving out fewer leads than this moves no index past its first mark.
@@ -29,7 +31,7 @@ _EVEN = 1.3
 _SCORE_BANDS = 20
 _COMPARED_ROWS = 100_000
 
-Status = Literal["stable", "moderate", "large", "too few rows", "selected"]
+Status = Literal["stable", "moderate", "large", "too few rows", "selected", "varies with time"]
 
 
 class Drift(BaseModel):
@@ -38,7 +40,8 @@ class Drift(BaseModel):
     status: Status = Field(
         description="Moderate from 0.1, large from 0.25. It takes 30 rows to tell, and more if "
         "chance could explain the index. `selected` leads were chosen by score, and cannot be "
-        "compared once the training data is deleted."
+        "compared once the training data is deleted. In a sync, a column that grows with a lead's age "
+        "`varies with time` until it has stayed away from its usual spread for three weeks."
     )
 
 
@@ -51,14 +54,18 @@ def drift(
     """Against the training rows, or against other `spreads`."""
     frame = read_leads(model, table).frame
     counts = np.ones(table.rows) if counts is None else counts
-    if counts.sum() < _FEWEST_ROWS:
-        return [Drift(column=name, psi=None, status="too few rows") for name in model.spreads]
+    if counts.sum() < FEWEST_ROWS:
+        return too_few_rows(model)
     found = []
     for name, spread in (spreads or model.spreads).items():
         binned = spread.counted(frame.columns[name], counts)
         psi, p_value = stability_index(np.array(spread.shares), spread.leads, binned)
-        found.append(Drift(column=name, psi=psi, status=_status(psi, p_value)))
+        found.append(Drift(column=name, psi=psi, status=status_of(psi, p_value)))
     return found
+
+
+def too_few_rows(model: Scorecard) -> list[Drift]:
+    return [Drift(column=name, psi=None, status="too few rows") for name in model.spreads]
 
 
 def were_chosen_by_score(model: Scorecard, table: Table, scores: Floats) -> bool:
@@ -69,7 +76,7 @@ def were_chosen_by_score(model: Scorecard, table: Table, scores: Floats) -> bool
     """
     if table.find("leadlift_rank"):
         return True
-    if len(scores) < _FEWEST_ROWS:
+    if len(scores) < FEWEST_ROWS:
         return False
     percentiles = np.searchsorted(model.ranks, scores) / RANKS
     low, middle, high = np.quantile(percentiles, [0.15, 0.5, 0.85])
@@ -104,9 +111,9 @@ def spreads_at_like_scores(model: Scorecard, past: History, scores: Floats) -> d
     }
 
 
-def _status(psi: float, p_value: float) -> Status:
-    if psi < _MODERATE:
+def status_of(psi: float, p_value: float) -> Status:
+    if psi < MODERATE:
         return "stable"
     if p_value > _BY_CHANCE:
         return "too few rows"
-    return "large" if psi >= _LARGE else "moderate"
+    return "large" if psi >= LARGE else "moderate"

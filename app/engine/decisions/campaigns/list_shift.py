@@ -4,6 +4,7 @@ from collections.abc import Collection
 
 import numpy as np
 
+from app.engine.decisions.drift import MAIN_DRIVER
 from app.engine.decisions.version import TrainedVersion
 from app.engine.features.encodings import NumberEncoding
 from app.engine.features.frame import Frame
@@ -15,8 +16,6 @@ from app.engine.training.study.waiting import (
 )
 from app.errors import question
 
-# A column with less of the scores' variation cannot move a total by much.
-_MAIN_DRIVER = 0.1
 # So many leads show how a list is spread.
 _COMPARED_ROWS = 50_000
 
@@ -32,7 +31,7 @@ def require_known_on_arrival(version: TrainedVersion, leads: Frame, keep: Collec
     moves = parts.by_column(equation.recipe.encode(leads), leads.rows).mean(axis=1)
     for driver in version.figures.drivers:
         name = driver.column
-        if driver.share < _MAIN_DRIVER or name in keep:
+        if driver.share < MAIN_DRIVER or name in keep:
             continue
         encoding = equation.recipe.encodings[name]
         evidence = sign_of_late_filling(
