@@ -6,6 +6,7 @@ from app.api.datasets import combining
 from app.api.decisions import registry as decisions
 from app.api.models import service as models
 from app.api.models.checking import comparing
+from app.api.models.checking import service as evaluations
 from app.api.models.scoring import log_rows
 from app.api.record import erasing as old_outcomes
 from app.api.record import uploads
@@ -20,6 +21,7 @@ MODULES = (
     comparing,
     decisions,
     delivery,
+    evaluations,
     kept_pages,
     models,
     log_rows,

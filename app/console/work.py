@@ -13,7 +13,7 @@ from app.api.decisions.kind import DecisionKind
 from app.api.decisions.registry import KINDS
 from app.api.decisions.tables import Decision
 from app.api.models import service as models
-from app.api.models.checking import comparing
+from app.api.models.checking import checks, comparing
 from app.api.models.schemas import TrainRequest
 from app.api.models.versions import discard_failed
 from app.api.record import uploads
@@ -56,6 +56,10 @@ def work_of(runtime: Runtime, job: Job) -> JobPurpose:
         name, _ = comparing.asked_for(runtime, job.resource_id)
         result = address("models", name, "compare", after=job.resource_id)
         return JobPurpose(job, f"Comparing two versions of {name}", result)
+    if job.kind == checks.EVALUATE:
+        reference = checks.get_check(runtime, job.resource_id).name
+        versions = address("models", reference.partition("@")[0], "versions")
+        return JobPurpose(job, f"Checking {reference} on newer leads", versions)
     if job.kind == uploads.JOB_KIND:
         upload = uploads.get_upload(runtime, job.resource_id)
         result = address("models", upload.model, "track-record")

@@ -17,7 +17,6 @@ from app.api.datasets.tables import Dataset
 from app.api.datasets.uploads import MULTIPART, store_upload
 from app.engine.scorecard.messages import listed
 from app.engine.tables.options import ReadOptions
-from app.errors import Problem
 from app.platform.paging import Page, PagingDep
 from app.platform.runtime import Runtime, RuntimeDep
 from app.platform.search import Search
@@ -57,19 +56,15 @@ async def combine_datasets(
     Train on the result. To score, send newer exports with `like` for the same columns.
     """
     pending = await run_in_threadpool(combining.start, runtime, request=body)
-    try:
-        return await answer_when_done(
-            runtime,
-            response,
-            job_id=pending.job_id,
-            wait=wait,
-            location=f"{router.prefix}/{pending.id}",
-            read=lambda: combining.describe(runtime, pending.id),
-        )
-    except Problem as problem:
-        if problem.status == 422:
-            await run_in_threadpool(combining.discard_pending, runtime, pending.id)
-        raise
+    return await answer_when_done(
+        runtime,
+        response,
+        job_id=pending.job_id,
+        wait=wait,
+        location=f"{router.prefix}/{pending.id}",
+        read=lambda: combining.describe(runtime, pending.id),
+        discard=lambda: combining.discard_pending(runtime, pending.id),
+    )
 
 
 @router.get("")

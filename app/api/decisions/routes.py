@@ -11,7 +11,6 @@ from app.api.decisions import service
 from app.api.decisions.kind import DecisionKind
 from app.api.decisions.schemas import DecisionAnswer
 from app.api.report_links import LinksDep
-from app.errors import Problem
 from app.platform.paging import Page, PagingDep
 from app.platform.runtime import RuntimeDep
 from app.platform.search import Search
@@ -48,20 +47,15 @@ def add_collection_routes(router: APIRouter, kind: DecisionKind[Any, Any]) -> No
     ) -> DecisionAnswer:
         decision = await run_in_threadpool(kind.start, runtime, body)
         assert decision.job_id is not None
-        try:
-            answer: DecisionAnswer = await answer_when_done(
-                runtime,
-                response,
-                job_id=decision.job_id,
-                wait=wait,
-                location=f"/v1/{kind.plural}/{decision.id}",
-                read=lambda: kind.describe(runtime, decision.id),
-            )
-        except Problem as problem:
-            # Nothing is kept of work whose caller has been told why it failed.
-            if problem.status == 422:
-                await run_in_threadpool(kind.delete, runtime, decision.id)
-            raise
+        answer: DecisionAnswer = await answer_when_done(
+            runtime,
+            response,
+            job_id=decision.job_id,
+            wait=wait,
+            location=f"/v1/{kind.plural}/{decision.id}",
+            read=lambda: kind.describe(runtime, decision.id),
+            discard=lambda: kind.delete(runtime, decision.id),
+        )
         return await run_in_threadpool(links.add, answer)
 
     create.__annotations__["body"] = Annotated[kind.request, offering(kind.examples)]

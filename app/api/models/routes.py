@@ -15,7 +15,6 @@ from app.api.models.schemas import (
     VersionSummary,
 )
 from app.api.report_links import LinksDep
-from app.errors import Problem
 from app.platform.paging import Page, PagingDep
 from app.platform.runtime import RuntimeDep
 from app.platform.search import Search
@@ -43,19 +42,15 @@ async def train_model(
     version = await run_in_threadpool(service.start_training, runtime, body=body)
     assert version.job_id is not None
     reference = version.reference
-    try:
-        return await answer_when_done(
-            runtime,
-            response,
-            job_id=version.job_id,
-            wait=wait,
-            location=f"{router.prefix}/{quote(reference, safe='@')}",
-            read=lambda: links.add(service.describe(runtime, reference)),
-        )
-    except Problem as problem:
-        if problem.status == 422:
-            await run_in_threadpool(versions.discard_failed, runtime, failed=version)
-        raise
+    return await answer_when_done(
+        runtime,
+        response,
+        job_id=version.job_id,
+        wait=wait,
+        location=f"{router.prefix}/{quote(reference, safe='@')}",
+        read=lambda: links.add(service.describe(runtime, reference)),
+        discard=lambda: versions.discard_failed(runtime, failed=version),
+    )
 
 
 @router.get("")

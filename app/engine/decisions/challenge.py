@@ -1,8 +1,8 @@
 """Champion and challenger: whether training again on newer outcomes beats the version in use.
 
 Half of the leads that the champion has not seen teach the challenger, and the other half judge
-both. Only a challenger that has won is fitted on all the rows. After a change in the market the old
-rows mislead, so the challenger forgets them if that makes it clearly better.
+both. After a change in the market the old rows mislead, so the challenger forgets them if that
+makes it clearly better. Only once it has won is it fitted again, with the rows that judged it.
 """
 
 from collections.abc import Callable, Sequence
@@ -57,7 +57,7 @@ class LevelMiss(NamedTuple):
 
 @dataclass(frozen=True)
 class Challenge:
-    """`winner` is the challenger fitted on all rows, or None if the champion stays.
+    """`winner` is the challenger fitted on all that it remembers, or None if the champion stays.
 
     `leaks` are columns that it was denied, since they may be known only after the outcome. With
     a day in `since`, it forgot the leads from before.
@@ -125,11 +125,11 @@ def challenge(
             break
     if not has_won(result, level):
         return Challenge(result, level, None, leaks)
-    if remembered.all():
-        return Challenge(result, level, train_fairly(table), leaks)
-    winner, since = train_fairly(table.take(remembered)), calendar_day(days[remembered].min())
-    finding = f"It learnt only from the leads since {since}, as the older ones made it worse."
-    winner.figures.notes.append(note("old_leads_forgotten", finding))
+    since = None if remembered.all() else calendar_day(days[remembered].min())
+    winner = train_fairly(table.take(remembered) if since else table)
+    if since:
+        finding = f"It learnt only from the leads since {since}, as the older ones made it worse."
+        winner.figures.notes.append(note("old_leads_forgotten", finding))
     return Challenge(result, level, winner, leaks, since)
 
 

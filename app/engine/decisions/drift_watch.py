@@ -13,7 +13,16 @@ import numpy as np
 from pydantic import BaseModel
 from scipy.special import expit, logit
 
-from app.engine.decisions.drift import FEWEST_ROWS, LARGE, MAIN_DRIVER, MODERATE, Drift, Status, status_of, too_few_rows
+from app.engine.decisions.drift import (
+    FEWEST_ROWS,
+    LARGE,
+    MAIN_DRIVER,
+    MODERATE,
+    Drift,
+    Status,
+    status_of,
+    too_few_rows,
+)
 from app.engine.families.equation_model import EquationModel
 from app.engine.features.calendar import day_number
 from app.engine.features.frame import Values

@@ -64,10 +64,7 @@ def _by_id(past: History, table: Table, id_column: str, names: list[str]) -> Int
     others = [name for name in names if name != id_column]
     if len(matched) < _FEWEST_COMPARED or not others:
         return places
-    now, then = (
-        part.slice(0, len(matched))
-        for part in (table.take(matched), past.table.take(places[matched]))
-    )
+    now, then = table.take(matched), past.table.take(places[matched])
     for name in others:
         first, second = _cells(now, name), _cells(then, name)
         by_chance = (first == np.random.default_rng(0).permutation(second)).mean()

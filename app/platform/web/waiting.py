@@ -20,7 +20,7 @@ from fastapi.concurrency import run_in_threadpool
 from app.errors import Problem
 from app.platform.jobs.queue import get_job
 from app.platform.jobs.schemas import JobState, next_step
-from app.platform.jobs.tables import UNFINISHED
+from app.platform.jobs.tables import UNFINISHED, Job
 from app.platform.runtime import Runtime
 from app.platform.web.claims import current_claim
 
@@ -49,11 +49,28 @@ async def answer_when_done(
     wait: float,
     location: str,
     read: Callable[[], T],
+    discard: Callable[[], object] = lambda: None,
 ) -> T:
-    """201 when ready, 422 when the data made the job fail, otherwise 202. Holds no thread."""
-    started = time.monotonic()
+    """201 when ready, 422 when the data made the job fail, otherwise 202. Holds no thread.
+
+    `discard` runs before a 422: nothing is kept of work whose caller is told why it failed.
+    """
     if claim := current_claim.get():
         await run_in_threadpool(claim.note_location, location)
+    job = await job_when_done(runtime, job_id, wait=wait)
+    if job.error and job.error["status"] < 500:
+        await run_in_threadpool(discard)
+        raise Problem.from_data(job.error | {"status": 422})
+    response.status_code = 201 if job.status == "ready" else 202
+    response.headers["Location"] = location
+    answer = await run_in_threadpool(read)
+    answer.next_step = next_step(answer.status, location)
+    return answer
+
+
+async def job_when_done(runtime: Runtime, job_id: str, *, wait: float) -> Job:
+    """Or as it stands after `wait` seconds, or when the server stops."""
+    started = time.monotonic()
     job = await run_in_threadpool(get_job, runtime, job_id)
     while job.status in UNFINISHED and not runtime.stopping.is_set():
         waited = time.monotonic() - started
@@ -61,10 +78,4 @@ async def answer_when_done(
             break
         await asyncio.sleep(min(0.02 + waited / 40, 0.5, wait - waited))
         job = await run_in_threadpool(get_job, runtime, job_id)
-    if job.error and job.error["status"] < 500:
-        raise Problem.from_data(job.error | {"status": 422})
-    response.status_code = 201 if job.status == "ready" else 202
-    response.headers["Location"] = location
-    answer = await run_in_threadpool(read)
-    answer.next_step = next_step(answer.status, location)
-    return answer
+    return job

@@ -1,74 +1,57 @@
-"""Two versions compared: at once if they can be judged as they are, or else in the worker."""
+"""Two versions compared, as they are or by refits. The same request gets the same answer."""
 
-from datetime import timedelta
 from hashlib import sha256
-
-import sqlalchemy as sa
 
 from app.api.datasets.service import open_table
 from app.api.datasets.tables import Dataset
+from app.api.models.checking import checks
 from app.api.models.checking.schemas import ComparedVersion, CompareRequest, Comparison
 from app.api.models.checking.service import rules_of
-from app.api.models.checking.tables import RefitComparison
 from app.api.models.checking.traces import with_its_trace
 from app.api.models.references import find_version
 from app.api.models.registry import load_version
 from app.api.models.service import train_on
 from app.api.models.succession import as_settled
 from app.api.models.versions import how_to_promote
-from app.engine.decisions.comparison import Compared, compare, compare_by_refits, unfair_columns
+from app.engine.decisions.comparison import (
+    Compared,
+    compare,
+    compare_by_refits,
+    require_alike,
+    unfair_columns,
+)
 from app.engine.decisions.head_to_head import TOO_FEW
 from app.engine.families.equation_model import EquationModel
 from app.engine.scorecard.messages import listed
 from app.engine.tables.table import Table
 from app.engine.training.judging import judge
 from app.errors import Note, Problem, note, with_remedy
-from app.platform.db import utc_now
-from app.platform.jobs.handlers import job_handler, periodic
+from app.platform.jobs.handlers import job_handler
 from app.platform.jobs.progress import Progress
-from app.platform.jobs.queue import delete_job, enqueue_job
 from app.platform.jobs.tables import Job
 from app.platform.runtime import Runtime
 
-JOB_KIND = "compare"
-_KEPT_FOR = timedelta(days=1)
+JOB_KIND = checks.COMPARE
 
 
 def compare_versions(runtime: Runtime, *, name: str, request: CompareRequest) -> Comparison | Job:
     """The answer, or the job after which the same request gets it."""
     rivals = _Rivals(runtime, name, request)
-    with runtime.database.read() as session:
-        row = session.get(RefitComparison, rivals.digest)
-    if row and row.answer:
-        return rivals.advised(Comparison.model_validate(row.answer))
-    try:
-        return rivals.advised(rivals.answer(compare(rivals.trained, rivals.table, rivals.rules)))
-    except Problem as problem:
-        if problem.code != TOO_FEW:
-            raise
-    with runtime.database.write() as session:
-        runtime.database.lock(session, rivals.digest)
-        row = session.get(RefitComparison, rivals.digest)
-        if row and row.job.status not in ("failed", "cancelled"):
-            return row.job
-        job = enqueue_job(runtime, session, kind=JOB_KIND, resource_id=rivals.digest)
-        row = row or RefitComparison(id=rivals.digest, name=name, dataset_id=request.dataset_id)
-        row.job, row.request = job, request.model_dump(mode="json", exclude_unset=True)
-        session.add(row)
-    return job
+    require_alike(*(version.model for version in rivals.trained))
+    check = checks.start_check(
+        runtime, kind=JOB_KIND, check_id=rivals.digest, name=name, request=request
+    )
+    return rivals.advised(Comparison.model_validate(check.answer)) if check.answer else check.job
 
 
 def asked_for(runtime: Runtime, comparison_id: str) -> tuple[str, CompareRequest]:
     """The model's name, and the request."""
-    with runtime.database.read() as session:
-        row = session.get(RefitComparison, comparison_id)
-    if row is None:
-        raise Problem("comparison_not_found", "This comparison is no longer kept.", status=404)
-    return row.name, CompareRequest.model_validate(row.request)
+    check = checks.get_check(runtime, comparison_id)
+    return check.name, CompareRequest.model_validate(check.request)
 
 
 @job_handler(JOB_KIND)
-def _compare_by_refits(runtime: Runtime, comparison_id: str, progress: Progress) -> None:
+def _compare(runtime: Runtime, comparison_id: str, progress: Progress) -> None:
     rivals = _Rivals(runtime, *asked_for(runtime, comparison_id))
     done = 0
 
@@ -92,19 +75,16 @@ def _compare_by_refits(runtime: Runtime, comparison_id: str, progress: Progress)
         model: EquationModel = trained.model
         return model
 
-    answer = rivals.answer(compare_by_refits(rivals.trained, rivals.table, rivals.rules, refit))
+    try:
+        found = compare(rivals.trained, rivals.table, rivals.rules)
+    except Problem as problem:
+        if problem.code != TOO_FEW:
+            raise
+        found = compare_by_refits(rivals.trained, rivals.table, rivals.rules, refit)
+    answer = rivals.answer(found)
     with runtime.database.write() as session:
         progress.finish(session)
-        stored = sa.update(RefitComparison).filter_by(id=comparison_id)
-        session.execute(stored.values(answer=answer.model_dump(mode="json")))
-
-
-@periodic(seconds=3600)
-def forget_old_comparisons(runtime: Runtime) -> None:
-    old = sa.select(Job.id).where(Job.kind == JOB_KIND, Job.finished_at < utc_now() - _KEPT_FOR)
-    with runtime.database.write() as session:
-        for job_id in session.scalars(old).all():
-            delete_job(session, job_id)
+        checks.store_answer(session, comparison_id, answer)
 
 
 class _Rivals:

@@ -27,14 +27,14 @@ _WithVersions = Annotated[str, Path(description="The model's name.", examples=["
 
 
 @router.post("/{model}/evaluate")
-def evaluate_model(
+async def evaluate_model(
     runtime: RuntimeDep, model: ModelReference, body: EvaluateRequest
 ) -> EvaluationAnswer:
     """Judge a version on leads that it has not seen: predicted against actual, and drift.
 
     The version's `where`, `weight_column` and `maturity_days` apply if their columns are there.
     """
-    return service.evaluate_version(runtime, reference=model, request=body)
+    return await service.evaluation_when_done(runtime, reference=model, request=body)
 
 
 @router.get("/{name}/evaluations")
@@ -55,7 +55,7 @@ async def compare_versions(
 ) -> Comparison | Response:
     """Judge two versions on the same leads, held out from both.
 
-    A version that has learnt from them is fitted again without them, which takes a job.
+    A version that has learnt from them is fitted again without them, which takes longer.
     """
     ask = partial(comparing.compare_versions, runtime, name=name, request=body)
     found = await run_in_threadpool(ask)

@@ -22,16 +22,16 @@ class TraceRow(Base):
     digests: Mapped[bytes | None]
 
 
-class RefitComparison(Base):
-    """A comparison that needs the worker. Its id is a digest of what was asked.
+class Check(Base):
+    """An evaluation or a comparison, as asked of the worker and as answered.
 
     Its notes may quote cells, so it goes with the data set.
     """
 
-    __tablename__ = "comparisons"
+    __tablename__ = "checks"
 
     id: Mapped[str] = mapped_column(primary_key=True)
-    name: Mapped[str]
+    name: Mapped[str]  # Of the model, and for an evaluation with its version.
     dataset_id: Mapped[str] = mapped_column(
         sa.ForeignKey(Dataset.id, ondelete="CASCADE"), index=True
     )
