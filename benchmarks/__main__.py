@@ -31,6 +31,7 @@ BENCHMARKS = {
     "clv": purchases.ranges,
     "train": pipelines.train,
     "file": pipelines.score_file,
+    "upload": pipelines.upload_wide,
     "scale": pipelines.scale,
     "combine": combining.combine,
     "history": history.rewind,

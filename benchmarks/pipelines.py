@@ -65,6 +65,18 @@ def train(folder: Path) -> None:
         report(_with_service_memory(results, service))
 
 
+def upload_wide(folder: Path) -> None:
+    """uploading a CSV of 1,500 columns, short and long"""
+    with running_service(folder) as service:
+        for rows in (500, 2000, 10_000):
+            csv = folder / "wide.csv"
+            synthetic.wide_frame(rows, columns=1500).write_csv(csv)
+            print(f"{rows:,} rows")
+            contestants = {OURS: partial(partial, service.upload, csv)}
+            contestants["pandas, read_csv and describe"] = partial(_describing_script, csv)
+            report(_with_service_memory(race(contestants, rounds=3), service))
+
+
 def score_file(folder: Path) -> None:
     """scoring a CSV of 1M rows, ours with reasons"""
     csv = synthetic.write_csv(folder / "leads.csv")
@@ -113,6 +125,12 @@ def _glum_script(csv: Path) -> Work:
         model.fit(leads.drop(columns="won"), leads["won"])
 
     return script
+
+
+def _describing_script(csv: Path) -> Work:
+    import pandas as pd
+
+    return lambda: pd.read_csv(csv).describe().shape
 
 
 def scikit_learn_model(leads: Any) -> Any:

@@ -39,6 +39,21 @@ def mixed_frame(seed: int = 0, rows: int = ROWS) -> pl.DataFrame:
     return pl.DataFrame({**columns, "won": won.astype(int)})
 
 
+def wide_frame(rows: int, columns: int) -> pl.DataFrame:
+    """Measures, amounts with blanks, counts, categories and flags in turn, and an outcome."""
+    random = np.random.default_rng(3)
+    stages = np.array(["New", "Contacted", "Demo booked", "Proposal", "On hold"])
+    kinds = (
+        lambda: random.normal(size=rows).round(3),
+        lambda: np.where(random.random(rows) < 0.3, np.nan, random.lognormal(6, 1, rows).round(2)),
+        lambda: random.poisson(3, rows),
+        lambda: random.choice(stages, rows),
+        lambda: random.integers(2, size=rows),
+    )
+    fields = {f"field_{index}": kinds[index % len(kinds)]() for index in range(columns - 1)}
+    return pl.DataFrame({**fields, "won": random.integers(2, size=rows)}, nan_to_null=True)
+
+
 def write_csv(path: Path, millions: int = 1) -> Path:
     with path.open("wb") as file:
         for seed in range(millions):

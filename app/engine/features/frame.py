@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from app.engine.features.calendar import today
 from app.engine.features.traits import trait_values
 from app.engine.stats.arrays import Floats, Integers, Mask
-from app.engine.tables.casting import category_keys
+from app.engine.tables.levels import category_keys
 from app.engine.tables.table import Levels, Table
 from app.errors import Problem
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -9,14 +10,23 @@ import numpy as np
 from app.engine.roles.ids import require_not_an_id
 from app.engine.roles.outcomes import is_obvious_yes
 from app.engine.stats.arrays import Floats, Integers, Mask
-from app.engine.tables.table import Table
-from app.engine.tables.values import BLANK_MARKS, category_key, cell_text, parse_boolean
+from app.engine.tables.table import Levels, Table
+from app.engine.tables.values import (
+    BLANK_MARKS,
+    BOOLEANS,
+    WRAPPER_STARTS,
+    category_key,
+    cell_text,
+    parse_boolean,
+)
 from app.errors import Problem, question
 
 # A refusal lists so many of the outcome's values.
 _LISTED = 12
 # A CRM has fewer stages than this.
 _MOST_CHOICES = 50
+# A column with more values than this is first judged by so many rows.
+_FIRST_ROWS = 10_000
 
 # Stands in `positive` where the outcome is a date: filled means yes.
 ANY_DATE = "(any date)"
@@ -36,10 +46,23 @@ class AnswerColumn:
 
     def __init__(self, table: Table, name: str) -> None:
         self.name, self._table = table.column(name).name, table
-        levels = table.levels(name)
-        self._codes = levels.codes
-        self._keys = [*map(answer_key, levels.keys), None]
-        self._labels = [*levels.labels, None]
+
+    @cached_property
+    def _levels(self) -> Levels:
+        return self._table.levels(self.name)
+
+    @property
+    def _codes(self) -> Integers:
+        return self._levels.codes
+
+    @cached_property
+    def _keys(self) -> list[Key]:
+        """Each level's answer, and a blank's last. Any other level's key is its answer already."""
+        keys: list[Key] = [*self._levels.keys, None]
+        for code, key in enumerate(self._levels.keys):
+            if key in BOOLEANS or key in BLANK_MARKS or key[0] in WRAPPER_STARTS:
+                keys[code] = answer_key(key)
+        return keys
 
     def blank(self) -> Mask:
         return np.array([key is None for key in self._keys]).take(self._codes)
@@ -68,11 +91,13 @@ class AnswerColumn:
 
     def _counts(self, rows: Mask) -> dict[Key, tuple[str | None, int]]:
         sizes = np.bincount(self._codes[rows & (self._codes >= 0)])
+        order = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
+        keys, labels = self._keys, self._levels.labels
         counts: dict[Key, tuple[str | None, int]] = {}
-        for code in np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]:
-            if (key := self._keys[code]) is not None:
-                label, count = counts.get(key, (self._labels[code], 0))
-                counts[key] = label, count + int(sizes[code])
+        for code, size in zip(order.tolist(), sizes[order].tolist(), strict=True):
+            if (key := keys[code]) is not None:
+                label, count = counts.get(key) or (labels[code], 0)
+                counts[key] = label, count + size
         return counts
 
 
@@ -97,6 +122,8 @@ class OutcomeColumn(AnswerColumn):
         holds_dates = self._table.column(self.name).type == "date"
         if holds_dates and list(positive or [ANY_DATE]) == [ANY_DATE]:
             return self._date_coding(rows)
+        if not (positive or negative):
+            self._refuse_countless_values(rows)
         counts = self._counts(rows)
         yes, no = ([answer_key(value) for value in values or ()] for values in (positive, negative))
         if set(yes) & set(no):
@@ -120,6 +147,17 @@ class OutcomeColumn(AnswerColumn):
         }
         spelt |= {key: label for key, (label, _) in counts.items()}
         return Coding([spelt[key] for key in yes], [spelt[key] for key in no])
+
+    def _refuse_countless_values(self, rows: Mask) -> None:
+        """An amount or a remark that was named by mistake is not worth telling apart in full."""
+        if (distinct := self._table.column(self.name).distinct) <= _FIRST_ROWS:
+            return
+        first = self._table.take(np.flatnonzero(rows)[:_FIRST_ROWS])
+        answers = AnswerColumn(first, self.name).answers(np.ones(first.rows, bool))
+        if len(answers) > _MOST_CHOICES:
+            named = ", ".join(f"'{answer}'" for answer in answers[:_LISTED])
+            found = f"The outcome '{self.name}' has {distinct:,} different values, such as {named}."
+            raise self._which_count(found, answers)
 
     def _date_coding(self, rows: Mask) -> Coding:
         if not 0 < self.blank()[rows].sum() < rows.sum():
@@ -146,6 +184,9 @@ class OutcomeColumn(AnswerColumn):
                 fields=["positive", "negative"],
                 column=self.name,
             )
+        return self._which_count(found, self.answers(rows))
+
+    def _which_count(self, found: str, answers: list[str]) -> Problem:
         return question(
             "ambiguous_outcome",
             f"{found} Which count as yes, and which as no? Any others are open leads.",
@@ -153,7 +194,7 @@ class OutcomeColumn(AnswerColumn):
             several=True,
             other_fields=["negative"],
             column=self.name,
-            choices=self.answers(rows)[:_MOST_CHOICES],
+            choices=answers[:_MOST_CHOICES],
             remedy="Answer in `positive` and `negative`. For an amount, use `kind: linear`.",
         )
 

@@ -1,18 +1,15 @@
-"""Columns of text as numbers, yes/no values, dates or categories.
+"""Columns of text as numbers, yes/no values or dates.
 
 Plain values take a vectorised path. The rest go through `values`, once for each distinct
 spelling, so a cell always means exactly what the same value means in a single lead.
 """
 
-import math
 import re
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from app.engine.stats.arrays import Floats, Integers
 from app.engine.tables.calendar_text import (
@@ -29,13 +26,9 @@ from app.engine.tables.calendar_text import (
     split_time,
     unix_days,
 )
+from app.engine.tables.spellings import FEW_CELLS, as_text, spellings_of
 from app.engine.tables.values import (
-    CHANGE_OF_CASE,
-    SALESFORCE_ID,
-    SHORTEST_CASED_ID,
-    SIGNS_OF_A_TOKEN,
     WRAPPED,
-    category_key,
     parse_boolean,
     parse_date,
     parse_number,
@@ -44,8 +37,6 @@ from app.engine.tables.values import (
 # No parser returns infinity, so it can stand for "unreadable" while NaN stands for "blank".
 _UNREADABLE = np.inf
 _FIRST_ROWS = 20_000
-# Up to so many cells, plain Python is done before Polars has planned a query.
-_FEW_CELLS = 256
 _PLAIN_AMOUNT = {
     ".": r"^-?[$€£]?(?:[0-9]{1,15}|[1-9][0-9]{0,2}(?:,[0-9]{3}){1,5})(?:\.[0-9]+)?$",
     ",": r"^-?(?:[0-9]{1,15}|[1-9][0-9]{0,2}(?:\.[0-9]{3}){1,5})(?:,[0-9]+)?(?: ?€)?$",
@@ -55,7 +46,6 @@ _ISO_MOMENT = (
     r"(?::[0-5][0-9](?:\.[0-9]+)?)?Z?$"
 )
 _UNIX_TIME = r"^[0-9]{9,19}(?:\.[0-9]+)?$"
-_NEEDS_FOLDING = r"[^ -~]|^ | $|  |^$|^-?[0-9]+[.,][0-9]+$"
 
 
 @dataclass(frozen=True)
@@ -65,15 +55,6 @@ class Parsed:
     values: Floats
     unreadable: Integers
     has_percent: bool = False
-
-
-@dataclass(frozen=True)
-class Levels:
-    """A code for each row (-1 for blank) into `keys` and `labels`, commonest value first."""
-
-    codes: NDArray[np.int32]
-    keys: list[str]
-    labels: list[str]
 
 
 def to_numbers(text: pl.Series, decimal: str) -> Parsed:
@@ -86,16 +67,29 @@ def to_numbers(text: pl.Series, decimal: str) -> Parsed:
         rest = rest[text.is_not_null().to_numpy()[rest]]
     if rest.size == 0:
         return Parsed(values, rest)
-    written = text.gather(rest)
-    plain = written.str.contains(_PLAIN_AMOUNT[decimal])
-    dropped = ["$", "€", "£", " ", "," if decimal == "." else "."]
-    bare = written.filter(plain).str.replace_many([*dropped, decimal], [""] * 5 + ["."])
-    values[rest[plain.to_numpy()]] = bare.cast(pl.Float64).to_numpy()
-    values[rest[~plain.to_numpy()]] = _each_spelling(
-        written.filter(~plain), lambda cell: parse_number(cell, decimal)
-    )
-    has_percent = written.filter(~plain).str.contains("%", literal=True).any()
+    written = text[rest]
+    if len(written) > FEW_CELLS:
+        plain = written.str.contains(_PLAIN_AMOUNT[decimal])
+        dropped = ["$", "€", "£", " ", "," if decimal == "." else "."]
+        bare = written.filter(plain).str.replace_many([*dropped, decimal], [""] * 5 + ["."])
+        values[rest[plain.to_numpy()]] = bare.cast(pl.Float64).to_numpy()
+        rest, written = rest[~plain.to_numpy()], written.filter(~plain)
+    values[rest] = _each_spelling(written, lambda cell: parse_number(cell, decimal))
+    # Only a cell that was read can be a percentage.
+    read = written.filter(np.isfinite(values[rest]))
+    has_percent = len(read) > 0 and read.str.contains("%", literal=True).any()
     return replace(_parsed(values), has_percent=has_percent)
+
+
+def once_a_spelling(stored: pl.Series, cast: Callable[[pl.Series], Parsed]) -> Parsed:
+    """`cast` of a column's text. Of one that is held as codes, only the spellings are cast."""
+    if not isinstance(stored.dtype, pl.Enum) or len(stored.dtype.categories) > len(stored):
+        return cast(as_text(stored))
+    spellings, positions = spellings_of(stored)
+    parsed = cast(spellings)
+    lookup = np.append(parsed.values, np.nan)
+    lookup[parsed.unreadable] = _UNREADABLE
+    return replace(_parsed(lookup.take(positions)), has_percent=parsed.has_percent)
 
 
 def to_booleans(text: pl.Series) -> Parsed:
@@ -178,7 +172,7 @@ def _written_dates(text: pl.Series, order: str | None) -> Floats:
         in_order(split_time(cell)[0])
         return parse_date(cell, order)
 
-    if len(text) <= _FEW_CELLS:
+    if len(text) <= FEW_CELLS:
         return _each_spelling(text, alone)
     # Timestamps are nearly all distinct, but their days and their times are few.
     days, times = split_times(text)
@@ -205,107 +199,18 @@ def split_times(text: pl.Series) -> tuple[pl.Series, pl.Series]:
     return days.fill_null(trimmed), times
 
 
-def to_levels(text: pl.Series) -> Levels:
-    if len(text) <= _FEW_CELLS:
-        return _few_levels(text.to_list())
-    spellings, positions = _spellings(text)
-    counts = np.bincount(positions, minlength=len(spellings) + 1)[:-1]
-    keyed = pl.DataFrame({"spelling": spellings, "key": category_keys(spellings), "rows": counts})
-    levels = count_levels(keyed.filter(counts > 0))
-    codes = keyed.join(levels.with_row_index("code"), on="key", how="left", maintain_order="left")
-    lookup = np.append(codes["code"].cast(pl.Int32).fill_null(-1).to_numpy(), -1).astype(np.int32)
-    return Levels(lookup[positions], levels["key"].to_list(), levels["label"].to_list())
-
-
-def _few_levels(cells: list[str | None]) -> Levels:
-    """In the order of `count_levels`."""
-    counts = Counter(cell for cell in cells if cell is not None)
-    keys = {cell: category_key(cell) for cell in counts}
-    labels, rows = dict[str, str](), Counter[str]()
-    for cell in sorted(counts, key=lambda cell: (-counts[cell], cell)):
-        if (key := keys[cell]) is not None:
-            labels.setdefault(key, cell.strip())
-            rows[key] += counts[cell]
-    ordered = sorted(rows, key=lambda key: (-rows[key], key))
-    codes = [-1 if (key := keys.get(cell or "")) is None else ordered.index(key) for cell in cells]
-    return Levels(np.array(codes, np.int32), ordered, [labels[key] for key in ordered])
-
-
-def count_levels(keyed: pl.DataFrame) -> pl.DataFrame:
-    """From spelling, key and rows to key, label and rows, commonest first."""
-    return (
-        keyed.drop_nulls("key")
-        .sort("rows", "spelling", descending=[True, False])
-        .group_by("key")
-        .agg(pl.col("spelling").first().alias("label"), pl.col("rows").sum())
-        .with_columns(pl.col("label").str.strip_chars())
-        .sort("rows", "key", descending=[True, False])
-    )
-
-
-def category_keys(text: pl.Series) -> pl.Series:
-    keys = text.str.to_lowercase()
-    # One pass finds the few cells for which lower case may not be the whole answer.
-    rows = text.str.contains(f"{_NEEDS_FOLDING}|{SALESFORCE_ID}|{CHANGE_OF_CASE}").arg_true()
-    if rows.is_empty():
-        return keys
-    cells = text.gather(rows)
-    is_id = _are_cased_ids(cells)
-    keys = keys.scatter(rows.filter(is_id), cells.filter(is_id))
-    unusual = rows.filter(cells.str.contains(_NEEDS_FOLDING))
-    spellings, positions = _spellings(text.gather(unusual))
-    folded = pl.Series([category_key(cell) for cell in spellings], dtype=pl.String)
-    return keys.scatter(unusual, folded.gather(positions))
-
-
-def _are_cased_ids(cells: pl.Series) -> pl.Series:
-    is_token = cells.str.len_bytes() >= SHORTEST_CASED_ID
-    for sign in SIGNS_OF_A_TOKEN:
-        is_token &= cells.str.contains(sign)
-    return is_token | cells.str.contains(SALESFORCE_ID)
-
-
-def to_enum(text: pl.Series, most_bytes: float = math.inf) -> pl.Series | None:
-    """The same cells as codes, unless their distinct spellings take more than `most_bytes`."""
-    # The first rows usually hold every value, which saves a pass over the rest.
-    for known in (text.head(_FIRST_ROWS), text):
-        spellings = known.drop_nulls().unique()
-        if int(spellings.str.len_bytes().sum()) > most_bytes:
-            return None
-        coded = text.cast(pl.Enum(spellings), strict=False)
-        if coded.null_count() == text.null_count():
-            break
-    return coded
-
-
-def _spellings(text: pl.Series) -> tuple[pl.Series, Integers]:
-    """The distinct cells, and each row's position among them; a null comes after the last."""
-    if len(text) <= _FEW_CELLS and text.dtype == pl.String:
-        cells = text.to_list()
-        places = {
-            cell: place
-            for place, cell in enumerate(dict.fromkeys(c for c in cells if c is not None))
-        }
-        positions = np.array([places.get(cell, len(places)) for cell in cells], np.int32)
-        return pl.Series(list(places), dtype=pl.String), positions
-    coded = text if text.dtype == pl.Enum else to_enum(text)
-    assert coded is not None and isinstance(coded.dtype, pl.Enum)
-    spellings = coded.dtype.categories
-    return spellings, coded.to_physical().cast(pl.Int32).fill_null(len(spellings)).to_numpy()
-
-
 def _each_spelling(text: pl.Series, parse: Callable[[str], float | None]) -> Floats:
     if text.is_empty():
         return np.zeros(0)
-    spellings, positions = _spellings(text)
+    spellings, positions = spellings_of(text)
     lookup = np.full(len(spellings) + 1, np.nan)
-    for position, spelling in enumerate(spellings):
+    for position, spelling in enumerate(spellings.to_list()):
         try:
             if (value := parse(spelling)) is not None:
                 lookup[position] = value
         except ValueError:
             lookup[position] = _UNREADABLE
-    return lookup[positions]
+    return lookup.take(positions)
 
 
 def _parsed(values: Floats) -> Parsed:

@@ -3,8 +3,8 @@
 import polars as pl
 
 from app.engine.stats.threads import in_parallel
-from app.engine.tables.casting import to_enum
 from app.engine.tables.grid import IN_MEMORY_BYTES
+from app.engine.tables.spellings import to_enum
 from app.engine.tables.table import ROW_NUMBER
 
 # Parquet repeats a column's spellings in its schema and in every group of rows.

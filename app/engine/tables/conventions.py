@@ -1,5 +1,6 @@
 """What a column's cells prove about its decimal mark, and about the order of day and month."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -10,9 +11,11 @@ from app.engine.tables.calendar_text import AmbiguousDateError, order_shown, rea
 from app.engine.tables.casting import Parsed, split_times
 from app.engine.tables.note_phrases import quoted
 from app.engine.tables.options import DateOrder, DecimalMark, ReadAs
+from app.engine.tables.spellings import as_text, matches_by_column
 from app.engine.tables.values import CURRENCY, TWO_READINGS
 from app.errors import Problem
 
+_A_MARK = "[.,]"
 _AROUND = rf"(?:[\s()%+\-\u2212=\x22']|{CURRENCY})*"
 _TWO_READINGS = rf"^{_AROUND}{TWO_READINGS}{_AROUND}$"
 _WRITTEN_WITH: dict[DecimalMark, str] = {
@@ -40,23 +43,47 @@ class Convention:
     source: Literal["column", "file", "conflict"] = "column"
 
 
-def decimal_of_column(text: pl.Series, read_as: ReadAs) -> Convention:
+@dataclass(frozen=True)
+class Marks:
+    """Of a column's cells with a point or a comma, those that prove each, or read either way."""
+
+    cells: int
+    dots: int
+    commas: int
+    doubts: int
+
+    @property
+    def beyond_doubt(self) -> DecimalMark | None:
+        if min(self.dots, self.commas) or max(self.dots, self.commas) < _ENOUGH_PROOF:
+            return None
+        return "." if self.dots else ","
+
+    @property
+    def majority(self) -> DecimalMark | None:
+        return _clear_majority(self.dots, self.commas, times=_MAJORITY_OF_CELLS)
+
+
+def first_marks(cells: pl.LazyFrame) -> dict[str, Marks]:
+    """Those in the first rows of each column of text."""
+    first = cells.head(_FIRST_ROWS).select(pl.col(pl.String)).collect()
+    return dict(zip(first.columns, _count_marks(first), strict=True)) if first.width else {}
+
+
+def decimal_of_column(cells: pl.Series, read_as: ReadAs, first: Marks | None = None) -> Convention:
     """The column's own proof comes first, then the other columns', then the separator's."""
-    first = text.head(_FIRST_ROWS)
-    if len(first) == len(text) and not any(
-        "." in cell or "," in cell for cell in first.drop_nulls()
-    ):
-        return Convention(read_as.decimal or _customary_mark(None, read_as), None, "file")
-    dots, commas = _proofs(first)
-    if min(dots, commas) == 0 and max(dots, commas) >= _ENOUGH_PROOF:
-        return Convention("." if dots else ",")
-    marked = text.filter(text.str.contains_any([".", ","]))
-    dots, commas = _proofs(marked)
-    if mark := _clear_majority(dots, commas, times=_MAJORITY_OF_CELLS):
+    marks = first or _count_marks(as_text(cells.head(_FIRST_ROWS)).to_frame())[0]
+    if mark := marks.beyond_doubt:
         return Convention(mark)
-    doubtful = marked.filter(marked.str.contains(_TWO_READINGS))
-    doubt = doubtful[0] if len(doubtful) else None
-    if dots and doubt:
+    # Where the cells are held as codes, their few spellings show that none has a mark.
+    if isinstance(cells.dtype, pl.Enum) and not cells.dtype.categories.str.contains(_A_MARK).any():
+        cells = cells.clear()
+    text = as_text(cells)
+    if len(text) > _FIRST_ROWS:
+        (marks,) = _count_marks(text.to_frame())
+    if mark := marks.majority:
+        return Convention(mark)
+    doubt = text.filter(text.str.contains(_TWO_READINGS))[0] if marks.doubts else None
+    if marks.dots and doubt:
         return Convention(None, doubt, "conflict")
     return Convention(read_as.decimal or _customary_mark(doubt, read_as), doubt, "file")
 
@@ -74,24 +101,24 @@ def _customary_mark(doubt: str | None, read_as: ReadAs) -> DecimalMark | None:
     return "," if "€" in doubt and "." in doubt and not doubt.startswith("€") else None
 
 
-def decimal_of_file(cells: pl.LazyFrame) -> DecimalMark | None:
-    """The mark that the file's columns of numbers show in their first rows."""
-    votes = []
-    for text in cells.head(_FIRST_ROWS).collect().select(pl.col(pl.String)):
-        marked = text.filter(text.str.contains_any([".", ","]))
-        if marked.is_empty():
-            continue
-        dots, commas = _proofs(marked)
-        # Addresses and lists hold the odd cell that looks like a number.
-        if 2 * (dots + commas + marked.str.contains(_TWO_READINGS).sum()) > len(marked):
-            votes.append(_clear_majority(dots, commas, times=_MAJORITY_OF_CELLS))
+def decimal_of_file(columns: Iterable[Marks]) -> DecimalMark | None:
+    """The mark that the file's columns of numbers show."""
+    # Addresses and lists hold the odd cell that looks like a number.
+    votes = [c.majority for c in columns if 2 * (c.dots + c.commas + c.doubts) > c.cells]
     return _clear_majority(votes.count("."), votes.count(","), times=_MAJORITY_OF_COLUMNS)
 
 
-def _proofs(text: pl.Series) -> tuple[int, int]:
-    certain = text.filter(~text.str.contains(_TWO_READINGS))
-    dots, commas = (int(certain.str.contains(form).sum()) for form in _WRITTEN_WITH.values())
-    return dots, commas
+def _count_marks(text: pl.DataFrame) -> list[Marks]:
+    has_a_mark = matches_by_column(text, _A_MARK)
+    if not has_a_mark.any():
+        return [Marks(0, 0, 0, 0)] * text.width
+    marked = pl.concat(text.get_columns()).filter(has_a_mark.ravel())
+    forms = (*_WRITTEN_WITH.values(), _TWO_READINGS)
+    dot, comma, either = (marked.str.contains(form).to_numpy() for form in forms)
+    columns = np.nonzero(has_a_mark)[0]
+    kinds = (columns, columns[dot & ~either], columns[comma & ~either], columns[either])
+    counts = (np.bincount(kind, minlength=text.width).tolist() for kind in kinds)
+    return list(map(Marks, *counts))
 
 
 def _clear_majority(dots: int, commas: int, *, times: int) -> DecimalMark | None:

@@ -151,14 +151,16 @@ class DelimitedFile:
             return None
         if block.startswith(_SIGNATURES):
             return None
+        has_quotes = b'"' in block
         try:
             frame = pl.read_csv(
                 block,
                 has_header=False,
                 separator=self.separator,
                 schema=dict.fromkeys(map(str, range(self._width)), pl.String),
-                # An unquoted empty cell is null anyway, and the option costs half as much again.
-                null_values=[""] if b'"' in block else None,
+                # Each option costs a third or more again. An unquoted empty cell is null anyway.
+                quote_char='"' if has_quotes else None,
+                null_values=[""] if has_quotes else None,
                 row_index_name=ROW_NUMBER,
                 row_index_offset=self._row + 1,
             )

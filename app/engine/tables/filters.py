@@ -11,8 +11,9 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator, model_valida
 
 from app.engine.stats.arrays import Floats, Mask
 from app.engine.tables.calendar_text import split_time
-from app.engine.tables.casting import category_keys, to_booleans
+from app.engine.tables.casting import to_booleans
 from app.engine.tables.currencies import require_one_currency
+from app.engine.tables.levels import category_keys
 from app.engine.tables.note_phrases import quoted
 from app.engine.tables.table import Column, Table
 from app.engine.tables.values import category_key, name_key, parse_boolean, parse_date, parse_number

@@ -1,7 +1,6 @@
 """Each column's type, and a summary of what it holds."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
@@ -12,13 +11,14 @@ from app.engine.stats.threads import in_parallel
 from app.engine.tables import casting, conventions
 from app.engine.tables.calendar_text import iso_date
 from app.engine.tables.casting import Parsed
+from app.engine.tables.levels import category_keys, levels_of
 from app.engine.tables.note_phrases import NAMED_ROWS, counted, named_rows
+from app.engine.tables.spellings import count_spellings, matching
 from app.engine.tables.table import Column, Table, ValueCount
-from app.engine.tables.values import BLANK_MARKS, CURRENCY
+from app.engine.tables.tally import Tally, tally_with_sample
+from app.engine.tables.values import BLANK_MARKS, CURRENCY, parse_boolean
 from app.errors import Note, note
 
-# Enough cells to rule a type out before the whole column is parsed.
-_SAMPLE = 500
 _COMMONEST = 5
 _LONGEST_SHOWN = 200
 # Any column typed by hand has this many typos,
@@ -35,23 +35,10 @@ _CODE = r"""^\s*(?:="|')?(?:0[0-9]+|[0-9]{16,}|\+[0-9][0-9 ]{8,})"?\s*$"""
 
 # Web analytics joins two long numbers with a point to make a visitor's id. No float holds it.
 _LONG_DECIMAL = r"^\s*[0-9]{8,}\.[0-9]{9,}\s*$"
+_MANY_DECIMALS = r"\.[0-9]{9}"
 
 _YEAR_2050 = 29_220
 _UNIX_2001 = 1e9
-
-
-@dataclass(frozen=True)
-class _Tally:
-    """A column's cells with the rows that each stands for: its distinct ones, if they are few."""
-
-    cells: pl.Series
-    rows: Integers
-    sample: pl.Series
-
-    def count(self, parsed: Parsed) -> tuple[int, int]:
-        """The rows that were read, and those that could not be."""
-        read = self.rows.sum() - self.rows[np.isnan(parsed.values)].sum()
-        return int(read), int(self.rows[parsed.unreadable].sum())
 
 
 def profile_table(table: Table, as_text: Collection[str] = ()) -> tuple[list[Column], list[Note]]:
@@ -71,7 +58,7 @@ class _Profiler:
         self.table = table
         self.column = column.model_copy()
         self.notes: list[Note] = []
-        self.tally = _tally(table.as_stored(column.name))
+        self.tally, self.sample = tally_with_sample(table.as_stored(column.name))
 
     def run(self) -> tuple[Column, list[Note]]:
         if not (
@@ -81,7 +68,10 @@ class _Profiler:
         return self.column, self.notes
 
     def _as_boolean(self) -> bool:
-        if casting.to_booleans(self.tally.sample).unreadable.size:
+        try:
+            for cell in self.sample.listed:
+                parse_boolean(cell)
+        except ValueError:
             return False
         parsed = casting.to_booleans(self.tally.cells)
         read, unreadable = self.tally.count(parsed)
@@ -103,11 +93,11 @@ class _Profiler:
         return True
 
     def _as_number(self) -> bool:
-        if not _might_be(casting.to_numbers(self.tally.sample, ".")):
+        if not _might_be(self.sample, casting.to_numbers(self.sample.cells, ".")):
             return False
         name = self.column.name
-        is_long = self.tally.sample.str.contains(_LONG_DECIMAL)
-        if 2 * is_long.sum() > len(is_long) and not names.is_money(name):
+        long_rows = self.sample.rows_like(_LONG_DECIMAL) if self.sample.shows(_MANY_DECIMALS) else 0
+        if 2 * long_rows > self.sample.total and not names.is_money(name):
             return False
         mark = self.table.decimal_of(name)
         parsed = casting.to_numbers(self.tally.cells, mark.value or ".")
@@ -144,8 +134,10 @@ class _Profiler:
 
     def _holds_codes(self, parsed: Parsed) -> bool:
         is_whole = parsed.values == np.floor(parsed.values)
+        if not is_whole.any():
+            return False
         whole, rows = self.tally.cells.filter(is_whole), self.tally.rows[is_whole]
-        is_code = whole.str.contains(_CODE).to_numpy()
+        is_code = matching(whole, _CODE)
         if not is_code.any() or self._are_typos(whole, rows, is_code):
             return False
         reason = "is kept as written, not as numbers: it has {} with leading zeros or many digits"
@@ -165,7 +157,7 @@ class _Profiler:
 
     def _suits_hours(self, parsed: Parsed) -> bool:
         """False if cells such as 9:30 are in the column, but are not a number of hours."""
-        if not self.tally.sample.str.contains("[0-9]:[0-9]").any():
+        if not self.sample.shows(":(?<=[0-9]:)[0-9]"):
             return True
         cells = self.tally.cells.filter(~np.isnan(parsed.values))
         colons = cells.str.count_matches(":", literal=True)
@@ -177,7 +169,7 @@ class _Profiler:
         return not (time_slots and 2 * cells.n_unique() <= self.tally.count(parsed)[0])
 
     def _note_mixed_currencies(self, parsed: Parsed) -> None:
-        if not self.tally.sample.str.contains(CURRENCY).any():
+        if not (self.sample.shows(r"[^-0-9.,\n]") and self.sample.rows_like(CURRENCY)):
             return
         cells = self.tally.cells.filter(~np.isnan(parsed.values))
         currencies = cells.str.extract(CURRENCY, 0)
@@ -190,7 +182,7 @@ class _Profiler:
         name = self.column.name
         if not (names.is_date(name) or names.is_time(name)):
             return False
-        sample = casting.to_numbers(self.tally.sample, ".")
+        sample = casting.to_numbers(self.sample.cells, ".")
         # A smaller number under a name such as `time` is a duration.
         may_be_a_duration = not names.is_date(name) and (sample.values < _UNIX_2001).any()
         if sample.unreadable.size or may_be_a_duration:
@@ -208,11 +200,11 @@ class _Profiler:
 
     def _as_date(self) -> bool:
         # Bare digits do not count: postcodes and ids would pass for serial dates.
-        written = self.tally.sample.filter(
-            ~self.tally.sample.str.contains(r"^\s*[0-9]*\.?[0-9]*\s*$")
-        )
-        has_digits = written.str.contains("[0-9]").any()
-        if not has_digits or not _might_be(self._dates_in_any_order(written)):
+        if not self.sample.shows("[0-9]"):
+            return False
+        written = self.sample.where(~matching(self.sample.cells, r"^\s*[0-9]*\.?[0-9]*\s*$"))
+        has_digits = written.shows("[0-9]")
+        if not has_digits or not _might_be(written, self._dates_in_any_order(written.cells)):
             return False
         order = self.table.order_of(self.column.name)
         if order.value:
@@ -243,22 +235,24 @@ class _Profiler:
         return parsed
 
     def _as_words(self) -> None:
-        cells = self.tally.cells
-        keyed = pl.DataFrame(
-            {"spelling": cells, "key": casting.category_keys(cells), "rows": self.tally.rows}
-        ).drop_nulls("key")
-        filled, distinct = int(keyed["rows"].sum()), keyed["key"].n_unique()
+        keys = category_keys(self.tally.cells)
+        words = self.tally.where(keys.is_not_null().to_numpy()) if keys.has_nulls() else self.tally
+        # Among ten million values, two share a hash in one column of 400,000. Only a count is off.
+        hashes = (keys.drop_nulls() if keys.has_nulls() else keys).hash().to_numpy()
+        values, sizes = np.unique(hashes, return_counts=True)
+        filled, distinct = words.total, len(values)
         self.column.missing, self.column.distinct = self.table.rows - filled, distinct
         mostly_distinct = 2 * distinct > filled and (
             distinct > _MANY_VALUES or 2 < distinct == filled
         )
         self.column.type = "text" if mostly_distinct else "category"
         if not mostly_distinct:
-            keyed = keyed.group_by("spelling", "key").agg(pl.col("rows").sum())
-            self.column.commonest = [
-                ValueCount(value=label[:_LONGEST_SHOWN], rows=rows)
-                for _, label, rows in casting.count_levels(keyed).head(_COMMONEST).rows()
-            ]
+            if not words.is_counted and distinct > _COMMONEST:
+                leading = values[sizes >= np.sort(sizes)[-_COMMONEST]]
+                words = words.where(
+                    pl.Series(hashes).is_in(pl.Series(leading).implode()).to_numpy()
+                )
+            self.column.commonest = _commonest(words)
 
     def _mostly(self, parsed: Parsed) -> bool:
         """Whether the cells that could not be read are typos, and not values of another type."""
@@ -276,6 +270,8 @@ class _Profiler:
         """The cells that are blank only for being punctuation."""
         blank = np.isnan(parsed.values)
         blank[parsed.unreadable] = False
+        if not blank.any():
+            return np.zeros(0, np.intp)
         cells = self.tally.cells.filter(blank).str.strip_chars().str.to_lowercase()
         is_stock: Mask = cells.is_in([*BLANK_MARKS, '=""']).to_numpy()
         return np.flatnonzero(blank)[~is_stock]
@@ -316,31 +312,25 @@ class _Profiler:
         self.notes.append(note(code, finding, self.column.name, remedy=remedy))
 
 
-def _tally(stored: pl.Series) -> _Tally:
-    cells = stored.drop_nulls()
-    sample = _sample(cells).cast(pl.String)
-    if 2 * sample.n_unique() > len(sample):
-        return _Tally(cells.cast(pl.String), np.ones(len(cells), dtype=np.int32), sample)
-    counts = cells.alias("cell").value_counts().cast({"cell": pl.String})
-    counts = counts.sort("count", "cell", descending=[True, False])
-    # The commonest cells join in: a column of `n/a` with a few amounts is still one of numbers.
-    sample = pl.concat([sample.alias("cell"), counts["cell"].head(_SAMPLE)])
-    return _Tally(counts["cell"], counts["count"].to_numpy().astype(np.int64), sample)
+def _commonest(words: Tally) -> list[ValueCount]:
+    spellings = words if words.is_counted else Tally(*count_spellings(words.cells))
+    levels = levels_of(spellings.cells, spellings.rows)
+    sizes = np.bincount(levels.codes, spellings.rows)[:_COMMONEST]
+    return [
+        ValueCount(value=label[:_LONGEST_SHOWN], rows=int(rows))
+        for label, rows in zip(levels.labels, sizes, strict=False)
+    ]
 
 
-def _sample(cells: pl.Series) -> pl.Series:
-    if len(cells) <= _SAMPLE:
-        return cells
-    # At random and not every nth, which could fall in step with a pattern in the rows.
-    return cells.gather(np.sort(np.random.default_rng(0).integers(len(cells), size=_SAMPLE)))
-
-
-def _might_be(sample: Parsed) -> bool:
+def _might_be(sample: Tally, parsed: Parsed) -> bool:
     """Whether a sample reads well enough for the whole column to be worth trying."""
-    return 2 * int(np.count_nonzero(~np.isnan(sample.values))) > len(sample.unreadable)
+    read, unreadable = sample.count(parsed)
+    return 2 * read > unreadable
 
 
 def _median(ordered: Floats, rows: Integers) -> float:
-    reached = np.cumsum(rows)
-    middle = np.searchsorted(reached, [(reached[-1] + 1) // 2, reached[-1] // 2 + 1])
+    total = int(rows.sum())
+    middle = np.array([(total - 1) // 2, total // 2])
+    if total > len(rows):
+        middle = np.searchsorted(np.cumsum(rows), middle, side="right")
     return float((ordered[middle] / 2).sum())

@@ -13,7 +13,7 @@ import polars as pl
 
 from app.engine.tables import json_records, unpacking
 from app.engine.tables.compacting import compacted
-from app.engine.tables.conventions import decimal_of_file
+from app.engine.tables.conventions import decimal_of_file, first_marks
 from app.engine.tables.converter import convert
 from app.engine.tables.delimited import DelimitedFile
 from app.engine.tables.grid import Cells, Grid, assemble
@@ -200,7 +200,8 @@ def _table(
     profile: bool,
     as_text: Collection[str] = (),
 ) -> Table:
-    read_as.decimal = options.decimal or read_as.decimal or decimal_of_file(cells.frame)
+    marks = {} if options.decimal else first_marks(cells.frame)
+    read_as.decimal = options.decimal or read_as.decimal or decimal_of_file(marks.values())
     read_as.date_order = options.date_order
     columns = [Column(name=name, decimal=options.decimal) for name in cells.names]
     frame = compacted(cells.frame, cells.rows) if profile else cells.frame
@@ -211,6 +212,7 @@ def _table(
         read_as=read_as,
         notes=cells.notes,
         not_leads=cells.not_leads,
+        first_marks=marks,
     )
     if not profile:
         return table

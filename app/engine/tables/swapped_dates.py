@@ -11,6 +11,7 @@ import polars as pl
 
 from app.engine.tables.note_phrases import counted, quoted
 from app.engine.tables.repairs import Repair
+from app.engine.tables.spellings import matches_by_column
 from app.engine.tables.table import ROW_NUMBER
 from app.errors import Note
 
@@ -30,8 +31,9 @@ _FEWEST_CONVERTED = 5
 
 def swapped_dates(leads: pl.LazyFrame, names: Sequence[str]) -> Repair:
     repair = Repair()
-    for first in leads.head(_FIRST_ROWS).drop(ROW_NUMBER).collect():
-        dates = first.filter(first.str.contains(_ANY_DATE))
+    first_rows = leads.head(_FIRST_ROWS).drop(ROW_NUMBER).collect()
+    for first, is_date in zip(first_rows, matches_by_column(first_rows, _ANY_DATE), strict=True):
+        dates = first.filter(is_date)
         is_candidate = len(dates) and all(map(_EITHER.match, dates))
         if is_candidate or first.null_count() == _FIRST_ROWS:
             _examine(leads.select(first.name, ROW_NUMBER).collect(), names[int(first.name)], repair)

@@ -3,8 +3,9 @@
 Keeping text lets a model's stored types decide when it scores a table, and keeps ids exact.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from copy import copy
+from functools import partial
 from pathlib import Path
 from typing import Literal, TypeAlias
 
@@ -14,11 +15,13 @@ from pydantic import BaseModel, Field
 
 from app.engine.stats.arrays import Integers, Mask
 from app.engine.tables import casting, conventions
-from app.engine.tables.casting import Levels, Parsed
+from app.engine.tables.casting import Parsed
 from app.engine.tables.column_reader import ColumnReader
-from app.engine.tables.conventions import Convention
+from app.engine.tables.conventions import Convention, Marks
+from app.engine.tables.levels import Levels, to_levels
 from app.engine.tables.options import ReadAs
 from app.engine.tables.origin import Origin
+from app.engine.tables.spellings import as_text
 from app.engine.tables.typos import meant_by
 from app.engine.tables.values import name_key
 from app.errors import Note, Problem
@@ -76,6 +79,7 @@ class Table:
         not_leads: pl.DataFrame | None = None,
         origin: Origin | None = None,
         name: str | None = None,
+        first_marks: Mapping[str, Marks] | None = None,
     ) -> None:
         self.name = name
         self.origin = origin
@@ -91,6 +95,7 @@ class Table:
         self._not_leads = not_leads
         self._by_name = {column.name: column for column in columns}
         self._by_key = {name_key(column.name): column for column in reversed(columns)}
+        self._first_marks = first_marks or {}
         self._decimals: dict[str, Convention] = {}
         self._orders: dict[str, Convention] = {}
         self._scales: dict[str, str | None] = {}
@@ -133,7 +138,7 @@ class Table:
 
     def text(self, name: str) -> pl.Series:
         """The cells as the user wrote them; an empty one is null."""
-        return self.as_stored(name).cast(pl.String)
+        return as_text(self.as_stored(name))
 
     def as_stored(self, name: str) -> pl.Series:
         cells = self._read(self.column(name).name)
@@ -141,7 +146,7 @@ class Table:
         return cells.cast(pl.String) if cells.dtype == pl.Categorical else cells
 
     def levels(self, name: str) -> Levels:
-        return casting.to_levels(self.as_stored(name))
+        return to_levels(self.as_stored(name))
 
     def booleans(self, name: str) -> Parsed:
         return casting.to_booleans(self.as_stored(name))
@@ -153,7 +158,8 @@ class Table:
             raise conventions.ambiguous_number(name, mark.doubt)
         if doubt := self._mixed_scales(self.column(name)):
             raise Problem("mixed_scales", doubt, column=name)
-        return casting.to_numbers(self.text(name), mark.value or decimal or ".")
+        cast = partial(casting.to_numbers, decimal=mark.value or decimal or ".")
+        return casting.once_a_spelling(self.as_stored(name), cast)
 
     def _mixed_scales(self, column: Column) -> str | None:
         if column.type != "text":  # Profiled, which left a note if there was cause.
@@ -173,7 +179,8 @@ class Table:
         if own.value is None and own.doubt and (order is None or own.source == "conflict"):
             raise conventions.ambiguous_date(name, own)
         # With no doubtful date, each one shows its own order and the fallback has nothing to add.
-        return casting.to_dates(self.text(name), own.value or (order if own.doubt else None))
+        cast = partial(casting.to_dates, order=own.value or (order if own.doubt else None))
+        return casting.once_a_spelling(self.as_stored(name), cast)
 
     def typed(self, name: str) -> Parsed:
         """A column of numbers, yes/no values or dates, cast to its own type."""
@@ -187,8 +194,8 @@ class Table:
         if column.decimal:
             return Convention(column.decimal)
         if column.name not in self._decimals:
-            text = self._whole_text(column)
-            self._decimals[column.name] = conventions.decimal_of_column(text, self.read_as)
+            whole, first = self._read_whole(column.name), self._first_marks.get(column.name)
+            self._decimals[column.name] = conventions.decimal_of_column(whole, self.read_as, first)
         return self._decimals[column.name]
 
     def order_of(self, name: str) -> Convention:
@@ -245,7 +252,7 @@ class Table:
         self._cells.sink_parquet(path, compression="lz4", statistics=False, row_group_size=262_144)
 
     def _whole_text(self, column: Column) -> pl.Series:
-        return self._read_whole(column.name).cast(pl.String)
+        return as_text(self._read_whole(column.name))
 
     def _part(self, cells: pl.LazyFrame, rows: int, read: Callable[[str], pl.Series]) -> "Table":
         part = copy(self)

@@ -49,22 +49,33 @@ _FEWEST_TERMS = 3
 _MOST_USES = 100
 # Enough of a column to see what it holds.
 _SAMPLE_CELLS = 50
+# An id, a name or a stage is nearly always among so many.
+_LEADING_COLUMNS = 4
 
 
 def find_suspects(frame: pl.DataFrame) -> dict[int, str]:
     """The rows whose first word is one for totals: each one's number, and that label."""
     cells = frame.drop(ROW_NUMBER)
     # Sums may stand to the left of the label, in a row that is otherwise blank.
-    gappy = cells.select(pl.any_horizontal(pl.all().is_null())).to_series().arg_true()
+    gappy = cells.select(pl.any_horizontal(pl.all().is_null())).to_series()
+    words = pl.when(pl.all() >= "A").then(pl.all())
     found: dict[int, str] = {}
-    first_words = cells[gappy].select(pl.coalesce(pl.when(pl.all() >= "A").then(pl.all())))
     for numbers, labels in (
-        (frame[ROW_NUMBER].gather(gappy), first_words.to_series()),
-        (frame[ROW_NUMBER], cells.select(pl.coalesce(pl.all())).to_series()),
+        (frame[ROW_NUMBER].filter(gappy), _first_in_row(cells, words, gappy)),
+        (frame[ROW_NUMBER], _first_in_row(cells, pl.all())),
     ):
         rows = labels.str.contains(_SUSPECT).arg_true()
         found.update(zip(numbers.gather(rows), map(str.strip, labels.gather(rows)), strict=True))
     return found
+
+
+def _first_in_row(cells: pl.DataFrame, each: pl.Expr, rows: pl.Series | None = None) -> pl.Series:
+    """The first value of `each` that is not null. The leading columns usually have one."""
+    for part in (cells[:, :_LEADING_COLUMNS], cells):
+        first = (part if rows is None else part.filter(rows)).select(pl.coalesce(each)).to_series()
+        if not first.has_nulls():
+            break
+    return first
 
 
 class _Column:

@@ -46,6 +46,7 @@ _DURATION = re.compile(
 )
 # Exports write ="007" or '007 so that a spreadsheet keeps the cell as it is.
 WRAPPED = r"""^(?:="(.*)"|'([-+0-9].*))$"""
+WRAPPER_STARTS = "='"
 _WRAPPED = re.compile(WRAPPED)
 _ACCOUNTING_ZERO = re.compile(rf"{CURRENCY} ?-|- ?{CURRENCY}")
 # Groups of three, or the Indian 12,34,567.

@@ -15,7 +15,7 @@ from app.engine.features.unusable import why_unusable
 from app.engine.roles.names import is_code, is_id, is_own_output, is_stock_answer
 from app.engine.stats.arrays import Mask
 from app.engine.stats.threads import in_parallel
-from app.engine.tables.casting import category_keys
+from app.engine.tables.levels import category_keys
 from app.engine.tables.table import Column, Levels, Table
 from app.engine.training.figures import LeftOut
 from app.engine.training.history import History

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from app.engine.features.traits import FREE_MAIL, has_trait, trait_values
 from app.engine.scorecard.lead_scores import LeadScorer
-from app.engine.tables.casting import to_levels
+from app.engine.tables.levels import to_levels
 from app.engine.tables.values import category_key
 from tests.support.training import assert_back_ends_agree, draw, fit, left_out, table_of
 

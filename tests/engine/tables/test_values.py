@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from app.engine.tables import calendar_words, casting
+from app.engine.tables.levels import to_levels
 from app.engine.tables.values import (
     category_key,
     cell_text,
@@ -130,7 +131,7 @@ def test_a_category_ignores_spelling_but_keeps_digits():
 )
 def test_ids_that_differ_by_case_stay_apart(ids):
     assert [category_key(f" {id_} ") for id_ in ids] == ids
-    assert sorted(casting.to_levels(pl.Series(ids)).keys) == sorted(ids)
+    assert sorted(to_levels(pl.Series(ids)).keys) == sorted(ids)
 
 
 @pytest.mark.parametrize(
@@ -200,7 +201,7 @@ def test_a_cell_means_exactly_what_the_single_value_means(cast, parse, setting):
 
 def test_a_level_is_the_single_value_s_key():
     cells = random_cells()
-    levels = casting.to_levels(pl.Series(cells))
+    levels = to_levels(pl.Series(cells))
     assert [[*levels.keys, None][code] for code in levels.codes] == list(map(category_key, cells))
 
 

@@ -13,8 +13,8 @@ from app.engine.features.combining.times import is_after
 from app.engine.roles.dates import is_creation
 from app.engine.roles.names import is_id, is_own_output
 from app.engine.stats.arrays import Integers
-from app.engine.tables.casting import category_keys
 from app.engine.tables.ids import require_unrounded
+from app.engine.tables.levels import category_keys
 from app.engine.tables.note_phrases import counted, quoted
 from app.engine.tables.table import Table
 from app.engine.tables.values import name_key

@@ -9,8 +9,8 @@ import polars as pl
 from app.engine.roles.names import is_id
 from app.engine.stats.arrays import Integers
 from app.engine.stats.threads import in_parallel
-from app.engine.tables.casting import category_keys
 from app.engine.tables.ids import ADDRESS, as_ids, require_unrounded, undressed
+from app.engine.tables.levels import category_keys
 from app.engine.tables.table import Table
 
 UNMATCHED = -1

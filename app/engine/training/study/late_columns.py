@@ -13,7 +13,7 @@ from app.engine.scorecard.spread import learn_spread
 from app.engine.stats import measures
 from app.engine.stats.arrays import Floats, Mask
 from app.engine.stats.held_out import HeldOut
-from app.engine.tables.casting import category_keys
+from app.engine.tables.levels import category_keys
 from app.engine.tables.table import Levels, Table
 from app.engine.training.columns import ChosenColumns
 from app.engine.training.findings import Reconciliation

@@ -15,7 +15,7 @@ from app.engine.features.combining.recipe import HistoryRecipe, Rewound, ValueTy
 from app.engine.roles.events import names_one_field
 from app.engine.roles.names import is_code, is_surely_id
 from app.engine.stats.arrays import Floats, Mask
-from app.engine.tables.casting import category_keys
+from app.engine.tables.levels import category_keys
 from app.engine.tables.note_phrases import quoted
 from app.engine.tables.table import Column, Table
 from app.engine.tables.values import name_key

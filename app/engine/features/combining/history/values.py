@@ -10,8 +10,9 @@ from app.engine.features.combining.columns import compact
 from app.engine.features.combining.recipe import Rewound
 from app.engine.features.combining.times import as_text, seconds_of
 from app.engine.stats.arrays import Floats, Integers
-from app.engine.tables.casting import to_booleans, to_levels
+from app.engine.tables.casting import to_booleans
 from app.engine.tables.currencies import require_one_currency
+from app.engine.tables.levels import to_levels
 from app.engine.tables.table import Column, Parsed, Table
 from app.engine.tables.values import category_key, name_key
 from app.errors import Problem
