@@ -180,12 +180,7 @@ def browser():
 
 @pytest.fixture
 def tab(browser):
-    """A browser tab that lists the addresses it `requested` and the `errors` that it logged."""
-    context = browser.new_context()
-    page = context.new_page()
-    page.requested, page.errors = [], []
-    context.on("request", lambda request: page.requested.append(request.url))
-    page.on("console", lambda line: line.type == "error" and page.errors.append(line.text))
-    page.on("pageerror", lambda error: page.errors.append(str(error)))
-    yield page
-    context.close()
+    from tests.support.console import watched_tab
+
+    with closing(browser.new_context()) as context:
+        yield watched_tab(context)

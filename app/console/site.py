@@ -28,11 +28,13 @@ from app.console.views import (
     scoring,
     sharing,
     signing_in,
+    sql,
     sync_form,
     syncs,
     training,
     uploading,
     valuations,
+    what_if,
 )
 from app.console.visit import NotSignedIn
 from app.errors import Problem
@@ -42,6 +44,7 @@ from app.platform.web.problems import from_framework
 
 _VIEWS = (
     home, signing_in, uploading, files, combining, training, models, scoring, checking,
+    sql, what_if,
     campaigns, results, valuations, forecasts, decisions, sharing, jobs,
     connections, syncs, sync_form, alerts, keys,
 )  # fmt: skip

@@ -130,6 +130,8 @@ _ADVICE = {
     "not_live": "You can make it live below.",
     "column_taken_back": "“Train again” on that version starts from its settings.",
     "opted_out": "If that is for another channel, set the column aside under “More options”.",
+    "one_column": "Upload it again, and give its “Separator” under “How to read them”.",
+    "encoding_assumed": "Then upload it again, and give its “Encoding” under “How to read them”.",
     "no_opt_outs": "If one does, make the list again with a filter on it.",
 }
 _MINUTES_IN = {"week": 7 * 24 * 60, "day": 24 * 60, "hour": 60, "minute": 1}
@@ -158,7 +160,7 @@ def contents(column: Column) -> str:
     if not column.distinct:
         return "Empty"
     if column.type == "number":
-        return f"Numbers from {number(column.minimum)} to {number(column.maximum)}"
+        return f"Numbers from {_as_in_a_file(column.minimum)} to {_as_in_a_file(column.maximum)}"
     if column.type == "date":
         span = column.earliest and column.latest
         return f"Dates from {column.earliest!s:.10} to {column.latest!s:.10}" if span else "Dates"
@@ -183,3 +185,8 @@ def moment_among(one: Dataset | Decision, others: Iterable[Dataset | Decision]) 
         for each in others
     )
     return moment(time, seconds=any(is_twin))
+
+
+def _as_in_a_file(value: float | None) -> str:
+    """With no thousands separator, since it may be a year, an id or a postcode."""
+    return number(value).replace(",", "")

@@ -24,7 +24,16 @@ ROUTES = sorted(
     if not re.fullmatch(r"/console(/|/sign-in|/assets/.*)?", route.path)
 )
 # A viewer may send these forms, which store nothing.
-CALCULATIONS = ("/share", "/score", "/score/file", "/sql", "/compare", "/sign-out")
+CALCULATIONS = (
+    "/share",
+    "/score",
+    "/score/file",
+    "/sql",
+    "/compare",
+    "/what-if",
+    "/best-spend",
+    "/sign-out",
+)
 
 
 def key_of(server, role):

@@ -53,7 +53,11 @@ def test_a_wheel_from_what_the_dockerfile_copies_works_outside_the_checkout(inst
     person = Person(tab, server).sign_in()
     person.go(model.replace("/v1/", "/console/"))
     person.inspects("Make a contact list")
-    assert {"console.css", "console.js"} <= {each.rpartition("/")[2] for each in tab.requested}
+    assets = {"console.css", "console.js", "drafts.js"}
+    assert assets <= {each.rpartition("/")[2] for each in tab.requested}
+    for folder in ("console/templates", "console/assets", "api/reports/templates"):
+        names = [sorted(os.listdir(x / "app" / folder)) for x in (ROOT, tmp_path / "installed")]
+        assert names[0] == names[1]
 
 
 @pytest.fixture

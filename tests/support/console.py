@@ -4,12 +4,52 @@ import csv
 import io
 import re
 
-from axe_playwright_python.sync_playwright import Axe
+from axe_playwright_python.base import AXE_SCRIPT, AxeResults
 from playwright.sync_api import expect
 
 DESKTOP, PHONE = {"width": 1280, "height": 900}, {"width": 360, "height": 740}
 # Chromium logs every answer with such a status, which is how a form comes back with a question.
 _REFUSAL = re.compile(r"the server responded with a status of 4\d\d")
+# Contrast takes more than half of axe's time, and depends only on a text's look: its colour, size
+# and backgrounds. So that rule runs on one text of each look that has not passed it yet.
+_AUDIT = """async (passed) => {
+  const looks = new Map(), known = new Set(passed);
+  for (const each of document.body.querySelectorAll("*")) {
+    const hasText = [...each.childNodes].some((x) => x.nodeType === x.TEXT_NODE && x.data.trim());
+    if (!(hasText || each.matches("input, select")) || !each.checkVisibility()) continue;
+    const {color, fill, fontSize, fontWeight} = getComputedStyle(each);
+    const look = [each.tagName, each.className.baseVal ?? each.className];
+    look.push(color, fill, fontSize, fontWeight);
+    for (let above = each; above; above = above.parentElement) {
+      const {backgroundColor: ground, opacity} = getComputedStyle(above);
+      if (ground !== "rgba(0, 0, 0, 0)" || opacity < 1) look.push(ground, opacity);
+    }
+    if (!known.has(look.join())) looks.set(look.join(), each);
+  }
+  const options = {resultTypes: ["violations"], preload: false};
+  const {violations} = await axe.run({...options, rules: {"color-contrast": {enabled: false}}});
+  const [texts, unsettled] = [[...looks.values()], new Set()];
+  if (texts.length) {
+    const contrast = {preload: false, elementRef: true, runOnly: "color-contrast"};
+    const found = await axe.run(texts, contrast);
+    for (const node of found.incomplete.flatMap((x) => x.nodes)) unsettled.add(node.element);
+    for (const node of found.violations.flatMap((x) => x.nodes)) delete node.element;
+    violations.push(...found.violations);
+  }
+  const settled = [...looks].filter(([, each]) => !unsettled.has(each) || each.closest("svg"));
+  return {violations, looks: settled.map(([look]) => look)};
+}"""
+_looks_that_passed = []
+
+
+def watched_tab(context):
+    """A browser tab that lists the addresses it `requested` and the `errors` that it logged."""
+    tab = context.new_page()
+    tab.requested, tab.errors = [], []
+    context.on("request", lambda request: tab.requested.append(request.url))
+    tab.on("console", lambda line: line.type == "error" and tab.errors.append(line.text))
+    tab.on("pageerror", lambda error: tab.errors.append(str(error)))
+    return tab
 
 
 def as_file(name, content):
@@ -60,7 +100,12 @@ class Person:
         with self.tab.expect_response(lambda answer: answer.request.method == "POST") as refresh:
             select.select_option(value.first.get_attribute("value"))
         refresh.value.finished()
-        expect(self.tab.locator("body[data-refreshing]")).to_have_count(0, timeout=60_000)
+        self.waits_for_the_form()
+
+    def waits_for_the_form(self):
+        """Until the script has brought its answers back, or its choices up to date."""
+        self.tab.wait_for_load_state()
+        self.tab.locator("body:not([data-refreshing])").wait_for(timeout=60_000)
 
     def box(self, group, option):
         own = self.main.get_by_role("group", name=group)
@@ -88,11 +133,22 @@ class Person:
     def inspects(self, text):
         """Waits for the text. The page must then be accessible, fit the screen and be quiet."""
         self.sees(text)
-        self.tab.wait_for_load_state()
-        found = Axe().run(self.tab)
-        assert not found.violations_count, found.generate_report()
+        self._inspect()
+
+    def inspects_at_both_widths(self):
+        for screen in (PHONE, DESKTOP):
+            self.tab.set_viewport_size(screen)
+            self._inspect()
+
+    def _inspect(self):
+        self.waits_for_the_form()
+        if not self.tab.evaluate("'axe' in window"):
+            self.tab.evaluate(AXE_SCRIPT)
+        found = self.tab.evaluate(_AUDIT, _looks_that_passed)
+        assert not found["violations"], AxeResults(found).generate_report()
+        _looks_that_passed.extend(found["looks"])
         page = "document.documentElement"
         assert self.tab.evaluate(f"{page}.scrollWidth <= {page}.clientWidth")
         assert [error for error in self.tab.errors if not _REFUSAL.search(error)] == []
-        inside = (f"{self.server.url}/", "data:")
+        inside = (f"{self.server.url}/", f"blob:{self.server.url}/", "data:")
         assert [each for each in self.tab.requested if not each.startswith(inside)] == []

@@ -44,6 +44,7 @@ async def show_model(
         answer = links.add(service.describe(visit.runtime, model))
         if answer.status != "ready":
             return see("jobs", answer.job_id)
+        answer.report_url = f"{answer.report_url}{economics.for_link()}"
         reference = f"{answer.name}@{answer.version}"
         report = model_report(visit.runtime, reference=reference, query=economics)
         use = main_use(load_version(visit.runtime, reference))

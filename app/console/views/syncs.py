@@ -1,5 +1,6 @@
 """Syncs and their runs."""
 
+from datetime import date
 from typing import NamedTuple
 
 from fastapi import APIRouter, Response
@@ -8,8 +9,11 @@ from app.api.syncs import sync_answers, syncs
 from app.api.syncs.connection_tables import Connection
 from app.api.syncs.connections import get_connection, list_connections
 from app.api.syncs.schemas import RunAnswer, RunRequest, SyncAnswer
+from app.console.addresses import address
 from app.console.forms import choices
-from app.console.pages import page, see
+from app.console.forms.fields import Choice, Date, Option
+from app.console.forms.form import Form, Hyperlink
+from app.console.pages import form_page, page, see
 from app.console.visit import Admin, Viewer
 from app.platform.paging import Paging, PagingDep
 from app.platform.runtime import Runtime
@@ -64,12 +68,32 @@ def run_sync(
     dry_run: bool = False,
     retrain: bool = False,
     accept_changes: bool = False,
+    as_of: date | None = None,
 ) -> Response:
     asked = RunRequest(
-        dry_run=dry_run, retrain=retrain and not dry_run, accept_changes=accept_changes
+        dry_run=dry_run, retrain=retrain and not dry_run, accept_changes=accept_changes, as_of=as_of
     )
     syncs.start_run(visit.runtime, sync_id=sync_id, request=asked)
     return see("syncs", sync_id)
+
+
+@router.api_route("/{sync_id}/run-as-of", methods=["GET", "POST"])
+def run_as_of_another_day(visit: Admin, sync_id: str) -> Response:
+    sync = sync_answers.get_sync(visit.runtime, sync_id)
+    hint = f"The sync of {sync.model} scores as it would have at the start of that day."
+    form = Form(visit, "Run as of another day", hint=hint, button="Start the run")
+    form.links.append(Hyperlink("Back to the sync", address("syncs", sync_id)))
+    form.add(Date("as_of", required=True))
+    options = [
+        Option(True, "Count what would change"),
+        Option(False, "Write that day's scores", "They replace those that are there now."),
+    ]
+    form.add(Choice("dry_run", "Then", options=options, default=True, required=True, in_sight=True))
+    started = form.submit(
+        RunRequest.model_validate,
+        lambda request: syncs.start_run(visit.runtime, sync_id=sync_id, request=request),
+    )
+    return see("syncs", sync_id) if started else form_page(visit, form)
 
 
 @router.post("/{sync_id}/delete")
