@@ -227,7 +227,7 @@ class Table:
     def take(self, rows: Integers | Mask | list[int]) -> "Table":
         """These rows in this order, gathered only when a column is asked for."""
         indices = pl.Series(np.arange(self.rows, dtype=np.uint32)[rows])
-        cells = self._cells.select(pl.all().gather(indices))
+        cells = self._cells.gather(indices)
         return self._part(cells, len(indices), lambda name: self._read(name)[indices])
 
     def filled_down(self, names: Sequence[str], groups: Integers) -> "Table":
