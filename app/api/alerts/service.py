@@ -43,11 +43,6 @@ def set_alert(
         _announce(runtime, session, alert)
 
 
-def is_open(session: Session, code: AlertCode, *, model: str, sync_id: str | None = None) -> bool:
-    """A condition that is a matter of degree should close at a lower mark than it opens at."""
-    return session.scalar(_open_about(model, sync_id).where(Alert.code == code)) is not None
-
-
 def note_promotion(runtime: Runtime, session: Session, *, model: str, message: str) -> None:
     """Each promotion is news, and ends the one before it."""
     set_alert(runtime, session, "version_promoted", None, model=model)
@@ -90,17 +85,13 @@ def close_old_promotions(runtime: Runtime) -> None:
         session.execute(sa.update(Alert).where(*old).values(closed_at=now))
 
 
-def _open_about(model: str, sync_id: str | None) -> sa.Select[Alert]:
-    """A sync's alerts stay its own when it is given another model."""
-    query = sa.select(Alert).where(_IS_OPEN).filter_by(sync_id=sync_id)
-    return query if sync_id else query.filter_by(model=model)
-
-
 def _locked(
     runtime: Runtime, session: Session, model: str, sync_id: str | None
 ) -> sa.Select[Alert]:
+    """The open ones. A sync's stay its own when it is given another model."""
     runtime.database.lock(session, f"alerts {sync_id or model}")
-    return _open_about(model, sync_id).execution_options(populate_existing=True)
+    query = sa.select(Alert).where(_IS_OPEN).filter_by(sync_id=sync_id)
+    return query if sync_id else query.filter_by(model=model)
 
 
 def _close(runtime: Runtime, session: Session, alert: Alert) -> None:

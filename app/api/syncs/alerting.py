@@ -6,8 +6,10 @@ from sqlalchemy.orm import Session
 from app.api.alerts.service import set_alert
 from app.api.alerts.tables import AlertCode
 from app.api.syncs.connection_tables import Connection
+from app.api.syncs.run_record import RunRecord
 from app.api.syncs.tables import Run, Sync
 from app.engine.scorecard.messages import listed
+from app.engine.tables.values import name_key
 from app.errors import Problem
 from app.platform.jobs.tables import Job
 from app.platform.runtime import Runtime
@@ -38,16 +40,25 @@ def note_failed_run(runtime: Runtime, session: Session, run_id: str, problem: Pr
         alerts.set("run_failed", f"A run of {alerts.title} failed ({problem.code}).")
 
 
-def note_good_run(runtime: Runtime, session: Session, run: Run) -> None:
-    """A webhook's run fetches a few leads, which does not show that a whole one would succeed."""
-    if run.trigger == "webhook":
-        whole = sa.select(Job.status).join(Run).where(Run.sync_id == run.sync_id)
-        whole = whole.where(Run.trigger != "webhook").order_by(Run.created_at.desc())
-        if session.scalar(whole.limit(1)) == "failed":
-            return
-    alerts = _SyncAlerts(runtime, session, run)
-    alerts.set("run_failed", None)
-    alerts.set("feed_stopped", None)
+def note_good_run(record: RunRecord, session: Session) -> None:
+    run, watch = record.run, record.drift_watch
+    session.get_one(Sync, run.sync_id).drift_watch = watch.model_dump(mode="json")
+    alerts = _SyncAlerts(record.runtime, session, run)
+    # A column that the sync filters by differs from training because the user wants it to.
+    filtered = {name_key(each.column) for each in record.settings.where or ()}
+    drifted = [f"'{name}'" for name in watch.drifted if name_key(name) not in filtered]
+    message = (
+        f"In {alerts.title}, new leads differ from those that the model learnt from in "
+        f"{listed(drifted)}, on which its scores rest. Look for a renamed value or a field that is "
+        "no longer filled in. If the change is real, train again."
+    )
+    alerts.set("driver_drifted", message if drifted else None)
+    # A webhook's run fetches a few leads, which does not show that a whole one would succeed.
+    whole = sa.select(Job.status).join(Run).where(Run.sync_id == run.sync_id)
+    whole = whole.where(Run.trigger != "webhook").order_by(Run.created_at.desc()).limit(1)
+    if run.trigger != "webhook" or session.scalar(whole) != "failed":
+        alerts.set("run_failed", None)
+        alerts.set("feed_stopped", None)
 
 
 class _SyncAlerts:

@@ -18,9 +18,9 @@ from app.api.syncs.crm_batches import BATCH_LEADS, in_batches
 from app.api.syncs.planning import LeadScores, PlannedWrites, SyncPlan
 from app.api.syncs.recording import log_changes
 from app.api.syncs.run_record import RunRecord
-from app.api.syncs.scoring import DRIFT_SAMPLE
 from app.api.syncs.tables import PendingLead, RunLead, Sync
 from app.api.syncs.tally import Outcome, Tally
+from app.engine.decisions.drift_watch import DRIFT_SAMPLE
 from app.platform.db import new_id, utc_now
 
 # Allows for HubSpot's late search index, Salesforce's long transactions and clocks that differ.
@@ -54,6 +54,8 @@ class _Passes:
         self._request, self._result, self._meter = record.request, record.result, record.meter
         self._saving, self._connector = record.saving, connector
         self._tally = Tally(record.run, record.result)
+        # Drift is read on new leads, unless the run is the first or is asked to read them all.
+        self._samples_all = record.request.full or not record.drift_watch.pooled
         self._sample: list[Lead] = []
         self._open_seen, self._random = 0, random.Random(0)
 
@@ -156,8 +158,9 @@ class _Passes:
         refused = {refusal.lead_id: refusal for refusal in refusals}
         outcomes = {i: _outcome(i, changes, refused.get(i)) for i in lead_ids}
         met_first = self._tally.count(session, outcomes, changes.notes)
+        sampled = changes.open_leads if self._samples_all else changes.never_scored - refused.keys()
         for lead_id in outcomes:
-            if lead_id in met_first and lead_id in changes.open_leads:
+            if lead_id in met_first and lead_id in sampled:
                 self._add_to_sample(changes.open_leads[lead_id])
             if lead_id in changes.errors:
                 session.add(self._report(lead_id, "failed", reason=changes.errors[lead_id]))

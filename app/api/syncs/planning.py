@@ -28,7 +28,7 @@ from app.api.syncs.lead_filter import LeadFilter
 from app.api.syncs.readers import Reader, fields_read
 from app.api.syncs.schemas import RunResult, SyncSettings
 from app.api.syncs.scoring import Scored, crm_parts, scores_as_of
-from app.engine.decisions.drift import drift
+from app.engine.decisions.drift_watch import DriftWatch
 from app.errors import Note, note
 from app.platform.runtime import Runtime
 
@@ -75,6 +75,7 @@ class PlannedWrites:
     after: dict[str, Lead] = field(default_factory=dict)
     errors: dict[str, str] = field(default_factory=dict)
     notes: dict[str, str] = field(default_factory=dict)
+    never_scored: set[str] = field(default_factory=set)
 
 
 class LeadScores(Protocol):
@@ -93,16 +94,22 @@ class LeadScores(Protocol):
         """The `leadlift_` columns of those that are open, by id."""
 
     def sum_up(self, result: RunResult, sample: Sequence[Lead]) -> None:
-        """Add what can be said once all are written. `sample` is of the open ones."""
+        """Add what can be said once all are written. `sample` is of the open ones that are new."""
 
 
 class OwnFields:
     """The model reads each record's own fields."""
 
     def __init__(
-        self, catalogue: Catalogue, version: LoadedVersion, settings: SyncSettings, as_of: date
+        self,
+        catalogue: Catalogue,
+        version: LoadedVersion,
+        settings: SyncSettings,
+        as_of: date,
+        watch: DriftWatch,
     ) -> None:
         self._version, self._settings, self._as_of = version, settings, as_of
+        self._watch = watch
         self._connector = catalogue.connector
         self._binding = binding = bind(catalogue, version, settings)
         self.parts, self.notes = crm_parts(version), list(binding.notes)
@@ -136,8 +143,12 @@ class OwnFields:
         return dict(zip(map(self._connector.lead_id, leads), scores.to_dicts(), strict=True))
 
     def sum_up(self, result: RunResult, sample: Sequence[Lead]) -> None:
+        result.drift = self._watch.reading
         if sample:
-            result.drift = drift(self._version.scorecard, self._binding.table(sample))
+            version, leads = self._version, self._binding.table(sample)
+            result.drift = self._watch.read_arrivals(
+                version.scorecard, version.figures.drivers, leads
+            )
 
 
 class ReadyScores:
@@ -216,6 +227,8 @@ class SyncPlan:
                 changes.notes[lead_id] = remark
             if error := score.get("leadlift_error"):
                 changes.errors[lead_id] = error
+            if not (error or by_id[lead_id].get(self._score_fields["version"].name)):
+                changes.never_scored.add(lead_id)
             for part, target in self._score_fields.items():
                 # No score is better than an outdated one.
                 value = None if error else _shown(part, score[f"leadlift_{part}"])

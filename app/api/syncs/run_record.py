@@ -1,13 +1,16 @@
 """A run's request, and its result so far."""
 
+import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from sqlalchemy.orm import Session
 
+from app.api.models.stored import LoadedVersion
 from app.api.syncs.crm_batches import Meter
 from app.api.syncs.schemas import RunRequest, RunResult, SyncSettings
 from app.api.syncs.tables import Run, Sync
+from app.engine.decisions.drift_watch import DriftWatch
 from app.platform.jobs.progress import Progress
 from app.platform.runtime import Runtime
 
@@ -22,6 +25,15 @@ class RunRecord:
         self.as_of = run.as_of
         # A dry run moves no checkpoint, so after a crash it starts again.
         self.result = RunResult.model_validate({} if self.request.dry_run else run.result)
+        self.drift_watch = DriftWatch.model_validate(sync.drift_watch or {})
+
+    def watch_drift(self, version: LoadedVersion) -> DriftWatch:
+        """It starts afresh with another version, or other leads."""
+        chosen_by = self.settings.model_dump_json(include={"where", "sources", "field_map"})
+        basis = hashlib.sha256(f"{version.id} {chosen_by}".encode()).hexdigest()
+        if self.drift_watch.basis != basis:
+            self.drift_watch = DriftWatch(basis=basis)
+        return self.drift_watch
 
     @contextmanager
     def saving(self) -> Iterator[Session]:

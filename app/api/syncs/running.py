@@ -55,7 +55,7 @@ def run_sync(runtime: Runtime, run_id: str, progress: Progress) -> None:
         Tally(run, record.result).forget(session, this_run_too=True)
         if not record.request.dry_run:
             session.get_one(Sync, run.sync_id).last_good_feeds = feeds.readings
-            note_good_run(runtime, session, run)
+            note_good_run(record, session)
         progress.finish(session)
 
 
@@ -67,7 +67,7 @@ def _score_own_fields(record: RunRecord, version: LoadedVersion) -> None:
             retrain(runtime, catalogue, settings, record.meter, partial(_verdict, record))
             version = load_scoring_version(runtime, settings.model)
         record.result.version, record.result.notes = version.version, []
-        scores = OwnFields(catalogue, version, settings, record.as_of)
+        scores = OwnFields(catalogue, version, settings, record.as_of, record.watch_drift(version))
         write_to_crm(record, version, catalogue, scores)
         outcomes_from_crm(record, version, catalogue)
 
@@ -100,6 +100,7 @@ def _replay_lineage(record: RunRecord, version: LoadedVersion, feeds: FeedCheck)
             settings,
             table,
             id_column=sources.id_column,
+            watch=record.watch_drift(version),
             as_of=as_of,
             heartbeat=beat,
         )

@@ -153,7 +153,7 @@ class RunResult(Answer):
     written: int = Field(0, description="Those updated or, in a dry run, that would be.")
     skipped: int = Field(0, description="Those converted or deleted before the write.")
     failed: int = Field(0, description="Those that could not be scored, or that the CRM refused.")
-    drift: list[Drift] = Field([], description="How the open leads read differ from training.")
+    drift: list[Drift] = Field([], description="How the newest leads differ from training.")
     retraining: Retraining | None = Field(None, description="The retraining, if there was one.")
     notes: list[Note] = Field([], description="What the service decided or noticed.")
 

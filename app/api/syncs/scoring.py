@@ -12,7 +12,8 @@ from app.api.decisions.valuations.service import require_terms, value_table
 from app.api.models.scoring.open_leads import open_rows
 from app.api.models.stored import LoadedVersion
 from app.api.syncs.schemas import SyncSettings
-from app.engine.decisions.drift import Drift, drift
+from app.engine.decisions.drift import Drift
+from app.engine.decisions.drift_watch import DRIFT_SAMPLE, DriftWatch
 from app.engine.decisions.eligible_rows import with_their_copies
 from app.engine.decisions.feeds import Reading
 from app.engine.decisions.forecasts.chances import chances_today
@@ -26,8 +27,6 @@ from app.engine.tables.note_phrases import counted
 from app.engine.tables.table import Table
 from app.errors import Note, note, question
 from app.platform.runtime import Runtime
-
-DRIFT_SAMPLE = 10_000  # Enough for shares to within a percentage point.
 
 
 @dataclass(frozen=True)
@@ -85,6 +84,7 @@ def score_all(
     table: Table,
     *,
     id_column: str,
+    watch: DriftWatch,
     as_of: date,
     heartbeat: Callable[[], None],
 ) -> Scored:
@@ -93,7 +93,7 @@ def score_all(
     # A CRM's records are filtered by their own fields, when they are written.
     wanted = matching_rows(table, settings.where if settings.write_to else None)
     if settings.valuation is None:
-        return _scored(version, settings, table, id_column, wanted, as_of)
+        return _scored(version, settings, table, id_column, wanted, as_of, watch)
     table = table if wanted.all() else table.take(wanted)
     request = _valuation_request(version, settings.valuation, _last_day(version, table, as_of))
     result = value_table(
@@ -122,10 +122,11 @@ def _scored(
     settings: SyncSettings,
     table: Table,
     id_column: str,
-    wanted: Mask,
+    among: Mask,
     as_of: date,
+    watch: DriftWatch,
 ) -> Scored:
-    model, ids, notes = version.scorecard, table.text(id_column), []
+    model, ids, notes, wanted = version.scorecard, table.text(id_column), [], among
     if outcome := table.find(model.target):
         is_checkbox = outcome.type == "boolean" and not outcome.missing
         is_open = open_rows(version, table, score_lost=settings.score_lost, is_checkbox=is_checkbox)
@@ -153,7 +154,9 @@ def _scored(
     notes += [each for each in table.notes if each["code"] == "conversions_unknown"]
     rows_with_ids = scores.insert_column(0, leads.text(id_column))
     familiar = _familiar(model, sample, copied)
-    return Scored(rows_with_ids, table.rows, value, filled, drift(model, sample), notes, familiar)
+    drivers = version.figures.drivers
+    drift = watch.read_export(model, drivers, table, among=among, is_open=wanted, day=as_of)
+    return Scored(rows_with_ids, table.rows, value, filled, drift, notes, familiar)
 
 
 def _closed_since(version: LoadedVersion, table: Table, as_of: date) -> Mask:

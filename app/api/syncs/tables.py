@@ -24,6 +24,7 @@ class Sync(Base):
     settings: Mapped[dict[str, Any]]
     checkpoint: Mapped[dict[str, Any] | None]
     last_good_feeds: Mapped[dict[str, Any] | None]  # A `Reading` of each source.
+    drift_watch: Mapped[dict[str, Any] | None]
     last_retraining: Mapped[dict[str, Any] | None]  # Its run may be long gone.
     next_run_at: Mapped[datetime | None]
     next_retraining_at: Mapped[datetime | None]

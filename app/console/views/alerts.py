@@ -38,7 +38,7 @@ def add_target(visit: Admin) -> Response:
         hint = f"Such as a chat channel's incoming webhook. It must be at {' or '.join(origins)}."
     else:
         hint = "None is allowed yet. The operator lists them in LEADLIFT_ALERT_ORIGINS."
-    form.add(Text("url", "Address", hint=hint, required=True))
+    form.add(Text("url", "Address", hint=hint, required=True, private=True))
     form.add(Text("name", "Name", hint="Optional. The address itself is not shown again."))
     made = form.submit(
         AlertTargetRequest.model_validate,

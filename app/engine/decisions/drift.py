@@ -40,8 +40,8 @@ class Drift(BaseModel):
     status: Status = Field(
         description="Moderate from 0.1, large from 0.25. It takes 30 rows to tell, and more if "
         "chance could explain the index. `selected` leads were chosen by score, and cannot be "
-        "compared once the training data is deleted. In a sync, a column that grows with a lead's age "
-        "`varies with time` until it has stayed away from its usual spread for three weeks."
+        "compared once the training data is deleted. In a sync, a column that grows with a "
+        "lead's age `varies with time` until it has stayed unusual for three weeks."
     )
 
 

@@ -69,12 +69,13 @@ class UsualSpread(BaseModel):
 
 
 class DriftWatch(BaseModel):
-    """What a sync remembers while it scores with one `version`. It holds counts, and no lead.
+    """What a sync remembers for as long as its `basis` stays. It holds counts, and no lead.
 
-    `drifted` are the main drivers that have moved and not yet come back.
+    `drifted` are the main drivers that have moved and not yet come back, as of the last `reading`.
     """
 
-    version: str = ""
+    basis: str = ""
+    reading: list[Drift] = []
     drifted: list[str] = []
     first_day: date | None = None
     last_day: date | None = None
@@ -159,8 +160,10 @@ class DriftWatch(BaseModel):
         if not (self.first_day and (usual := self.usual.get(name))):
             return plain._replace(in_doubt=True)
         counts = _counted(usual.bins, values)
-        if len(usual.counts) < _MONTH and (day - self.first_day).days <= _MONTH:
-            usual.counts += [counts.tolist()] * (day != self.last_day)
+        is_early = len(usual.counts) < _MONTH and (day - self.first_day).days <= _MONTH
+        if is_early or not usual.counts:
+            if day != self.last_day:
+                usual.counts.append(counts.tolist())
             return plain._replace(in_doubt=True)
         index = min(
             _index(model, each / each.sum(), each.sum(), counts) for each in np.array(usual.counts)
@@ -180,10 +183,11 @@ class DriftWatch(BaseModel):
             if stays or (index.psi >= mark and index.p_value < _BY_CHANCE):
                 drifted.append(driver.column)
         self.drifted = drifted
-        return [
+        self.reading = [
             Drift(column=name, psi=index.psi, status=_status(index, len(found)))
             for name, index in found.items()
         ]
+        return self.reading
 
 
 def _status(index: _Index, columns: int) -> Status:

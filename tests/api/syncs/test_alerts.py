@@ -1,10 +1,12 @@
 """What runs, promotions and deletions do to alerts, on a live service."""
 
+import time
+
 import pytest
 from standardwebhooks import Webhook
 
 from tests.api.syncs.firm import faults, leads_table, pulled, table_sync
-from tests.api.syncs.leads import open_leads, prospects, run, start
+from tests.api.syncs.leads import new_sync, open_leads, prospects, run, stage_model, start
 from tests.support.api import ok, refused, train
 from tests.support.needs import eventually
 
@@ -65,3 +67,18 @@ def test_each_opens_once_and_closes_once_and_is_sent(service, firm, warehouse, r
         assert secret not in listing.text + service.log and secret.encode() not in stored
     assert api.delete(address).status_code == 204
     refused(api.get(address), 404, "alert_target_not_found")
+
+
+def test_drift_goes_by_new_leads_and_not_by_those_that_change(api, salesforce):
+    model = stage_model(api, fit="plain")
+    sync = new_sync(api, salesforce, model)
+    salesforce.load(open_leads(100))
+    run(api, sync)
+    for seed in (2, 3):
+        salesforce.load([lead | {"size": None} for lead in open_leads(100, seed)], at=time.time())
+        run(api, sync)
+    assert states(api, model) == [("driver_drifted", True)]
+    # This run also reads the blank ones again, since their scores were just written.
+    salesforce.load(open_leads(300, 4), at=time.time())
+    assert {each["status"] for each in run(api, sync)["drift"]} == {"stable"}
+    assert states(api, model) == [("driver_drifted", False)]
