@@ -5,6 +5,7 @@ from typing import Any
 from fastapi import APIRouter, Response
 
 from app.api.decisions import service as decisions
+from app.api.decisions.campaigns.learning import measured_anyway
 from app.api.decisions.campaigns.schemas import CampaignRequest
 from app.api.decisions.campaigns.service import CAMPAIGNS
 from app.api.decisions.tables import Valuation
@@ -37,6 +38,7 @@ def plan_contacts(
     file: str | None = None,
     like: str | None = None,
     after: str | None = None,
+    holdout: float | None = None,
 ) -> Response:
     version, title = load_version(visit.runtime, model), "Make a contact list"
     hint = "It picks the leads whose contact should pay."
@@ -57,8 +59,10 @@ def plan_contacts(
     else:
         form.add(Number("economics.contact_cost", hint="For one lead, won or not.", required=True))
         hint = "Your guess. If you leave it empty, every win is credited to the contact."
+        if measured := measured_anyway(visit.runtime, version):
+            hint = f"Leave it empty for the {measured.share:.0%} that control groups have measured."
         form.add(Percent("anyway_share", hint=hint))
-    _add_limits(form, table, version)
+    _add_limits(form, table, version, holdout)
     if table:
         amounts = choices.columns(table, "number")
         if version.request.second_stage:
@@ -86,7 +90,11 @@ def plan_contacts(
 
 @router.api_route("/valuations/{valuation_id}/offer", methods=["GET", "POST"])
 def plan_an_offer(
-    visit: Admin, valuation_id: str, after: str | None = None, like: str | None = None
+    visit: Admin,
+    valuation_id: str,
+    after: str | None = None,
+    like: str | None = None,
+    holdout: float | None = None,
 ) -> Response:
     valuation = VALUATIONS.describe(visit.runtime, valuation_id)
     version = load_version(visit.runtime, f"{valuation.model}@{valuation.version}")
@@ -111,7 +119,7 @@ def plan_an_offer(
     hint = "For each customer who takes it. Those who would have stayed take it too."
     form.add(Number("retention.offer_cost", hint=hint, required=True))
     form.add(Number("retention.contact_cost", required=True))
-    _add_limits(form, table, version)
+    _add_limits(form, table, version, holdout)
     form.add(Number("retention.periods", unit=f"{valuation.assumptions.period}s"))
     return _start(form, version)
 
@@ -178,10 +186,17 @@ def _as_request(sent: dict[str, Any]) -> CampaignRequest:
     return CampaignRequest.model_validate(sent | {"opt_outs": stated or None})
 
 
-def _add_limits(form: Form, table: Table | None, version: LoadedVersion) -> None:
-    """The fields of every campaign. It ends in the section of further options."""
+def _add_limits(
+    form: Form, table: Table | None, version: LoadedVersion, holdout: float | None
+) -> None:
+    """The fields of every campaign. It ends in the section of further options.
+
+    `holdout` is the control group that an earlier list proposed.
+    """
     opt_outs = _add_opt_outs(form, table, version) if table else []
     form.add(Number("budget", hint="Optional. The most to spend on contacts."))
+    if holdout:
+        form.earlier["holdout_fraction"] = holdout
     hint = "A random share of the chosen is left alone, so that you can measure what contact adds."
     form.add(
         Choice(

@@ -44,11 +44,11 @@ class ExpectedTotal:
 class Doubts:
     """What the held-out leads do not show.
 
-    `still_to_come` is the share of winners who take longer than each lead has been open.
+    `odds_left` is the factor on each lead's odds for the time that it has been open.
     `level_error` is the standard error of the log-odds that all leads share.
     """
 
-    still_to_come: Floats | float = 1.0
+    odds_left: Floats | float = 1.0
     design_effect: float = 1.0
     level_error: float = 0.0
     other_variance: float = 0.0
@@ -115,8 +115,8 @@ class HeldOutCalibration:
         shared by all the leads of a band.
         """
         doubts = doubts or Doubts()
-        promised = chance_while_open(probabilities, doubts.still_to_come)
-        corrected = chance_while_open(self.corrected(probabilities), doubts.still_to_come)
+        promised = chance_while_open(probabilities, doubts.odds_left)
+        corrected = chance_while_open(self.corrected(probabilities), doubts.odds_left)
         variances = corrected * (1 - corrected)
         sampling = np.sum(stakes**2 * variances) * doubts.design_effect
         level = (np.sum(stakes * variances) * doubts.level_error) ** 2

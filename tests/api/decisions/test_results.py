@@ -5,6 +5,7 @@ from datetime import date, timedelta
 
 import numpy as np
 import polars as pl
+import pytest
 
 from app.demo import shop
 from tests.support.api import ok, refused, train, unique_name, upload
@@ -92,3 +93,25 @@ def test_a_win_back_spares_refusers_and_takes_the_next_export_of_orders(sqlite_c
     assert not ok(send(client, campaign, lines.filter(pl.col("date") < "2025-08")))["mature"]
     asked = refused(send(client, campaign, lines.filter(pl.col("date") >= "2025-11")), 422)
     assert asked["questions"][0]["field"] == "contacted_on"
+
+
+def test_the_next_campaign_goes_by_the_control_group_unless_told_otherwise(client):
+    past, new, _ = plain_market(0, rows=1500)
+    first = planned(client, past, new)
+    assert first["counts"] == "all_wins" and 0 < first["break_even_anyway_share"] < 1
+    groups = zip(chosen(client, first), (2, 4), strict=True)
+    outcomes = pl.concat(
+        each.select("ref", won=pl.int_range(pl.len()) % n == 0) for each, n in groups
+    )
+    share = ok(send(client, first, outcomes))["effect"]["anyway_share"]
+    body = {key: first["request"][key] for key in ("model", "dataset_id", "economics")}
+    learnt, stated = (
+        ok(client.post("/v1/campaigns", json=body | more), 201)
+        for more in ({}, {"anyway_share": share})
+    )
+    assert learnt["anyway_share"] == pytest.approx(share) and learnt["counts"] == "added_wins"
+    assert (learnt["measured_anyway"]["campaigns"], stated["measured_anyway"]) == (1, None)
+    assert learnt["expected_profit"] == pytest.approx(stated["expected_profit"])
+    assert learnt["expected_profit_low"] < stated["expected_profit_low"]
+    earned = [ok(send(client, each, outcomes))["earned_profit"] for each in (learnt, stated)]
+    assert earned[0] == pytest.approx(earned[1])

@@ -7,12 +7,12 @@ from pydantic import ConfigDict, Field, model_validator
 from app.api.decisions.examples import CAMPAIGNS
 from app.api.decisions.schemas import DecisionAnswer, DecisionRequest
 from app.api.economics import Amount, EconomicsInput
-from app.engine.decisions.campaigns.figures import CampaignFigures, WinValues
+from app.engine.decisions.campaigns.figures import CampaignFigures, MeasuredAnyway, WinValues
 from app.engine.decisions.campaigns.matching import ResultTerms
 from app.engine.decisions.campaigns.results_figures import ResultFigures
 from app.engine.decisions.campaigns.terms import CampaignTerms, Offer, OptOut, RetentionTerms
 from app.engine.decisions.valuation_terms import ValuationTerms
-from app.engine.explaining.number_formats import counted, money, number
+from app.engine.explaining.number_formats import counted, money, number, percent
 from app.engine.money.economics import Economics
 from app.engine.roles.outcomes import Meaning
 from app.engine.tables.filters import MOST_CONDITIONS, Value
@@ -109,7 +109,8 @@ class CampaignRequest(DecisionRequest):
     treatment_discounts: Annotated[dict[str, Amount], Field(max_length=100)] | None = None
     """With an uplift model: what each arm takes off a sale, in place of `economics.discount`."""
     anyway_share: Annotated[float, Field(ge=0, le=1)] | None = None
-    """The share of contacted leads' wins that would come without a contact, and do not count."""
+    """The share of contacted leads' wins that would come without a contact, and do not count.
+    Omitted: the share that the control groups of the model's earlier campaigns measured, if any."""
     holdout_fraction: Annotated[float, Field(ge=0, lt=1)] = 0
     """The share of the chosen leads to leave alone, as a control group for the results."""
     budget: Amount | None = None
@@ -163,13 +164,18 @@ class CampaignRequest(DecisionRequest):
         return self.economics.to_economics(win_values)
 
     def terms(
-        self, valuation: ValuationTerms | None = None, win_values: WinValues | None = None
+        self,
+        valuation: ValuationTerms | None = None,
+        win_values: WinValues | None = None,
+        measured: MeasuredAnyway | None = None,
     ) -> CampaignTerms:
         """`valuation` is for `retention`, and `win_values` are for `contribution_from`."""
         stated = {field.name: getattr(self, field.name, None) for field in fields(CampaignTerms)}
         stated["opt_outs"] = [OptOut(each.column, each.values) for each in self.opt_outs or ()]
         stated["win_values"] = win_values
         stated["discount"] = self.economics.discount if self.economics else 0.0
+        if measured:
+            stated |= {"anyway_share": measured.share, "measured_anyway": measured}
         if self.economics:
             stated["economics"] = self.economics.to_economics(win_values)
             stated["has_contact_cost"] = self.economics.contact_cost is not None
@@ -248,10 +254,17 @@ class CampaignAnswer(CampaignFigures, DecisionAnswer):
         if not (self.targeted and self.leads and self.expected_profit is not None):
             return "Contact nobody."
         result = "loss" if self.expected_profit < 0 else "profit"
-        return (
+        said = (
             f"Contact {number(self.targeted)} of {counted(self.leads, self.who)}, for an expected "
             f"{result} of {money(abs(self.expected_profit))}."
         )
+        if (
+            self.counts == "all_wins"
+            and (share := self.break_even_anyway_share)
+            and self.contact_spend
+        ):
+            return f"{said} It stops paying if {percent(share)} of its wins would come anyway."
+        return said
 
     @property
     def risk_of_loss(self) -> str | None:
@@ -261,6 +274,6 @@ class CampaignAnswer(CampaignFigures, DecisionAnswer):
     @model_validator(mode="after")
     def _sum_up(self) -> Self:
         if self.targeted is not None:
-            counts = self.counts_message if self.targeted else None
+            counts = self.counts_message if self.targeted or self.measured_anyway else None
             self.verdict = " ".join(filter(None, (self.headline, self.risk_of_loss, counts)))
         return self

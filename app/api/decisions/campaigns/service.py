@@ -7,6 +7,7 @@ from app.api.datasets.service import open_table
 from app.api.datasets.tables import Dataset
 from app.api.decisions import examples
 from app.api.decisions import service as decisions
+from app.api.decisions.campaigns.learning import measured_anyway
 from app.api.decisions.campaigns.schemas import CampaignAnswer, CampaignRequest, ContributionFrom
 from app.api.decisions.kind import DecisionKind, KindWords
 from app.api.decisions.tables import Campaign, Decision, Valuation
@@ -14,7 +15,7 @@ from app.api.decisions.valuations.schemas import ValuationRequest
 from app.api.decisions.valuations.service import VALUATIONS
 from app.api.models.registry import load_version
 from app.api.models.service import load_held_out, with_its_past
-from app.engine.decisions.campaigns.figures import WinValues
+from app.engine.decisions.campaigns.figures import MeasuredAnyway, WinValues
 from app.engine.decisions.campaigns.leads import uses_value_if_won
 from app.engine.decisions.campaigns.planning import plan, plan_for_buyers
 from app.engine.decisions.campaigns.suitability import (
@@ -34,6 +35,7 @@ _ERROR, _RANK = "leadlift_error", "leadlift_rank"
 # The valuation's terms stay with a retention campaign, which may outlive it.
 _VALUATION = "valuation_request"
 _WIN_VALUES = "win_values"
+_MEASURED = "measured_anyway"
 
 
 class Campaigns(DecisionKind[CampaignRequest, CampaignAnswer]):
@@ -61,7 +63,14 @@ class Campaigns(DecisionKind[CampaignRequest, CampaignAnswer]):
             figures = {_VALUATION: kept}
         if request.contribution_from:
             figures = {_WIN_VALUES: _win_values(runtime, request.contribution_from).model_dump()}
-        version, terms = load_version(runtime, request.model), _terms(request, figures)
+        version = load_version(runtime, request.model)
+        if (
+            request.economics
+            and request.anyway_share is None
+            and (measured := measured_anyway(runtime, version))
+        ):
+            figures[_MEASURED] = measured.model_dump()
+        terms = _terms(request, figures)
         if version.model.reads_orders:
             require_an_offer_to_buyers(terms, version.model, version.name)
         else:
@@ -156,9 +165,11 @@ def _win_values(runtime: Runtime, source: ContributionFrom) -> WinValues:
 
 def _terms(request: CampaignRequest, figures: dict[str, Any]) -> CampaignTerms:
     kept, values = figures.get(_VALUATION), figures.get(_WIN_VALUES)
+    measured = figures.get(_MEASURED)
     return request.terms(
         ValuationRequest.model_validate(kept).terms() if kept else None,
         WinValues.model_validate(values) if values else None,
+        MeasuredAnyway.model_validate(measured) if measured else None,
     )
 
 

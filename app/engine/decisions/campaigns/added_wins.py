@@ -73,13 +73,13 @@ class UpliftProspects(Prospects):
         self._design_effect = model.study.design_effect
         self._record = UpliftRecord(HeldOutTest(held_out, direction))
         self.costs, self.arm_names = costs, model.treatments.arms
-        chances, still_to_come = model.chances_by_arm(leads.frame), leads.still_to_come
+        chances, odds_left = model.chances_by_arm(leads.frame), leads.odds_left
         self._predicted = model.uplift(chances[1:], chances[0])
         treated = chances[0] + direction * self._record.calibrated(self._predicted)
-        self._untreated = chance_while_open(chances[0], still_to_come)
-        self._treated = chance_while_open(treated.clip(0, 1), still_to_come)
+        self._untreated = chance_while_open(chances[0], odds_left)
+        self._treated = chance_while_open(treated.clip(0, 1), odds_left)
         # The slope of `chance_while_open`: how much of an uplift a lead of this age has left.
-        self._left = still_to_come / np.maximum(1 - chances[0] * (1 - still_to_come), 1e-9) ** 2
+        self._left = odds_left / np.maximum(1 - chances[0] * (1 - odds_left), 1e-9) ** 2
         self.wins = model.uplift(self._treated, self._untreated)
         # Among customers, the sale is to one who stays.
         sales = self._treated if direction > 0 else 1 - self._treated

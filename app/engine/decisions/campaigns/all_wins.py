@@ -5,13 +5,16 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from app.engine.decisions.campaigns.anyway import error_for_a_list
 from app.engine.decisions.campaigns.figures import CampaignFigures
 from app.engine.decisions.campaigns.leads import EligibleLeads
 from app.engine.decisions.campaigns.prospects import Contacts, Prospects
+from app.engine.decisions.campaigns.terms import CampaignTerms
+from app.engine.explaining.number_formats import counted, number
 from app.engine.money.forecast import Doubts, ExpectedTotal, HeldOutCalibration
 from app.engine.stats.arrays import Floats
 from app.engine.stats.held_out import HeldOut
-from app.engine.stats.measures import Interval
+from app.engine.stats.measures import Z95, Interval
 from app.engine.stats.survival import chance_while_open
 from app.engine.training.findings import Study
 from app.errors import Note, note
@@ -24,8 +27,9 @@ class WinProspects(Prospects):
     """The chances are the model's, unless its list would then promise too much or too little."""
 
     def __init__(
-        self, leads: EligibleLeads, held_out: HeldOut, study: Study, anyway_share: float | None
+        self, leads: EligibleLeads, held_out: HeldOut, study: Study, terms: CampaignTerms
     ) -> None:
+        anyway_share, self._measured = terms.anyway_share, terms.measured_anyway
         self._leads, self._record, self._study = leads, HeldOutCalibration(held_out), study
         self._anyway_share, self._credited = anyway_share, 1 - (anyway_share or 0)
         # A discount is also given on the wins that the contact is not credited with.
@@ -36,7 +40,7 @@ class WinProspects(Prospects):
         self._go_by(leads.probabilities)
 
     def _go_by(self, probabilities: Floats) -> None:
-        self._chances = chance_while_open(probabilities, self._leads.still_to_come)
+        self._chances = chance_while_open(probabilities, self._leads.odds_left)
         self.wins = self._credited * self._chances[None]
         self.incomes = self._chances[None] * self._per_win
 
@@ -69,10 +73,11 @@ class WinProspects(Prospects):
         )
 
     def ranges(self, contacts: Contacts) -> tuple[Interval, Interval]:
-        wins, income = (
-            self._forecast(contacts, np.full(len(contacts.leads), self._credited)),
-            self._income(contacts),
+        ones = np.ones(len(contacts.leads))
+        wins = self._forecast(
+            contacts, self._credited * ones, self._anyway_variance(contacts, ones)
         )
+        income = self._income(contacts)
         least = float(self._per_win[contacts.leads].clip(max=0).sum())
         return (
             Interval(wins.corrected, max(wins.low, 0), min(wins.high, len(contacts.leads))),
@@ -91,7 +96,25 @@ class WinProspects(Prospects):
             figures.notes.append(self._correction(contacts))
         given_away = self._leads.discount * float(self._chances[contacts.leads].sum())
         figures.discount_spend = given_away or None
-        if self._anyway_share is None:
+        figures.anyway_share, figures.measured_anyway = self._anyway_share, self._measured
+        gross = float(self._chances[contacts.leads] @ self._leads.stakes[contacts.leads])
+        if gross > (costs := (figures.contact_spend or 0) + given_away):
+            figures.break_even_anyway_share = 1 - costs / gross
+        if measured := self._measured:
+            low, high = np.clip(measured.share + Z95 * measured.error * np.array([-1, 1]), 0, 1)
+            figures.counts_message = (
+                f"This leaves out {measured.share:.0%} of the wins, which would come without a "
+                f"contact (likely range {low:.0%} to {high:.0%}). That was measured by "
+                f"{number(measured.control_leads)} leads left alone as a control group, in "
+                f"{counted(measured.campaigns, 'earlier campaign')} of this model. The ranges "
+                "allow for its error."
+            )
+            finding = (
+                "The share of wins that come anyway was measured. It holds for a like contact."
+            )
+            remedy = "For another kind of contact, give an `anyway_share`; 0 counts every win."
+            figures.notes.append(note("anyway_share_measured", finding, remedy=remedy))
+        elif self._anyway_share is None:
             figures.counts_message = (
                 "This counts all wins of contacted leads, also those that would have come without "
                 "a contact. Only a control group shows how many those are."
@@ -107,11 +130,20 @@ class WinProspects(Prospects):
 
     def _income(self, contacts: Contacts) -> ExpectedTotal:
         variance = self._leads.variance_of_stakes(contacts.leads, contacts.of(self.wins))
+        variance += self._anyway_variance(contacts, self._leads.stakes[contacts.leads])
         return self._forecast(contacts, self._per_win[contacts.leads], variance)
+
+    def _anyway_variance(self, contacts: Contacts, stakes: Floats) -> float:
+        """A measured share's error moves all wins together. Which of them are added is luck."""
+        if self._measured is None or not len(stakes):
+            return 0.0
+        chances, share = self._chances[contacts.leads], self._measured.share
+        error = error_for_a_list(self._measured, float(chances.mean()))
+        return float((error * chances @ stakes) ** 2 + share * (1 - share) * chances @ stakes**2)
 
     def _forecast(self, contacts: Contacts, stakes: Floats, variance: float = 0.0) -> ExpectedTotal:
         leads, study = self._leads, self._study
-        still_to_come = leads.still_to_come[contacts.leads]
-        doubts = Doubts(still_to_come, study.design_effect, study.level_error, variance)
+        odds_left = leads.odds_left[contacts.leads]
+        doubts = Doubts(odds_left, study.design_effect, study.level_error, variance)
         probabilities = leads.probabilities[contacts.leads]
         return self._record.forecast(probabilities, stakes, doubts)

@@ -1,16 +1,20 @@
 """Who on a list has been decided already, and how much time the others still have."""
 
+from datetime import date
 from functools import partial
 
 import numpy as np
 import polars as pl
 
 from app.engine.decisions.eligible_rows import EligibleRows, with_their_copies
+from app.engine.decisions.forecasts.chances import chances_today
 from app.engine.decisions.seen import outcomes_as_learnt
 from app.engine.decisions.valuation import leave_out_leavers
 from app.engine.decisions.version import TrainedVersion
-from app.engine.features.calendar import day_number, newest_day
+from app.engine.families.equation_model import EquationModel
+from app.engine.features.calendar import calendar_day, day_number, newest_day, today
 from app.engine.roles.outcomes import says_lost
+from app.engine.scorecard.table_scores import Scores
 from app.engine.stats.arrays import Floats
 from app.engine.tables.table import Table
 from app.engine.training.findings import Study
@@ -56,15 +60,32 @@ def leave_out_closed(
 
 
 def share_still_to_come(study: Study, table: Table) -> Floats:
-    """For each lead, the share of winners who take at least as long as it has been open.
-
-    Ages count to the day of the newer export: the list's, or the training data's.
-    """
+    """For each lead, the share of winners who take at least as long as it has been open."""
     if not (_has_ages(study, table) and study.sales_cycle and study.as_of and study.date_column):
         return np.ones(table.rows)
-    arrived = np.floor(table.dates(study.date_column).values)
-    ages = np.fmax(newest_day(arrived), day_number(study.as_of)) - arrived
+    ages = day_number(_export_day(study, table)) - np.floor(table.dates(study.date_column).values)
     return 1 - study.sales_cycle.share_won(np.nan_to_num(ages) - 1)
+
+
+def odds_left(model: EquationModel, table: Table, scores: Scores) -> Floats:
+    """The factor on each lead's odds for the time that it has been open, as a forecast has it.
+
+    As a factor, it also serves for scores that are corrected later, and for each arm of a test.
+    """
+    if model.treatments:
+        return share_still_to_come(model.study, table)
+    chances = chances_today(model, table, scores, _export_day(model.study, table)).values
+    with np.errstate(divide="ignore", invalid="ignore"):
+        factors = chances * (1 - scores.values) / ((1 - chances) * scores.values)
+    return np.where(np.isfinite(factors), factors, 1.0)
+
+
+def _export_day(study: Study, table: Table) -> date:
+    """That of the newer export: the list's, or the training data's."""
+    day = day_number(study.as_of) if study.as_of else today()
+    if study.as_of and (arrival := table.find(study.date_column or "")):
+        day = np.fmax(newest_day(np.floor(table.dates(arrival.name).values)), day)
+    return calendar_day(day)
 
 
 def _has_ages(study: Study, table: Table) -> bool:

@@ -91,6 +91,21 @@ class Holdout(Described):
     """The difference that the promise rests on."""
 
 
+class MeasuredAnyway(Described):
+    """What the control groups of the model's earlier campaigns showed."""
+
+    share: float
+    """The share of contacted leads' wins that would have come without a contact."""
+    error: float
+    """Its standard error for a further campaign."""
+    win_rate: float
+    """The share of those campaigns' contacted leads who won."""
+    campaigns: int
+    """How many campaigns had a control group and mature results."""
+    control_leads: int
+    """How many leads their control groups had."""
+
+
 class RetentionFigures(Described):
     period: Period
     """The valuation's period."""
@@ -144,6 +159,15 @@ class CampaignFigures(DecisionFigures):
     For a retention offer, a win is a saved customer."""
     counts_message: str | None = None
     """What that means, in words."""
+    anyway_share: float | None = None
+    """The share of wins that was taken to come without a contact: yours, or the measured one."""
+    measured_anyway: MeasuredAnyway | None = None
+    """Where that share comes from, if the request gave none."""
+    break_even_anyway_share: float | None = None
+    """If this share of the list's wins would come without a contact, it earns nothing."""
+    suggested_holdout_fraction: float | None = None
+    """A control group that would measure what the contact adds, if none has and the list is long
+    enough."""
     discount_spend: float | None = None
     """What discounts should cost, also on sales that would have come anyway. It is in
     `expected_profit`, and not in `contact_spend` or the budget."""

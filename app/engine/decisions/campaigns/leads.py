@@ -6,7 +6,11 @@ import numpy as np
 import polars as pl
 
 from app.engine.decisions.campaigns.deal_size import ask_if_wins_differ_in_size
-from app.engine.decisions.campaigns.eligibility import leave_out_closed, share_still_to_come
+from app.engine.decisions.campaigns.eligibility import (
+    leave_out_closed,
+    odds_left,
+    share_still_to_come,
+)
 from app.engine.decisions.campaigns.list_shift import require_known_on_arrival
 from app.engine.decisions.campaigns.terms import CampaignTerms
 from app.engine.decisions.campaigns.win_values import value_of_each_win
@@ -25,13 +29,13 @@ from app.engine.training.figures import Figures
 from app.engine.training.findings import Study
 from app.errors import Note, Problem, note
 
-# A lead has lost a tenth of its odds when only this share of winners take as long.
+# A lead with less than this share of its odds left is worth a note.
 _NOTABLY_AGED = 0.9
 
 
 @dataclass(frozen=True)
 class EligibleLeads:
-    """`still_to_come` is the share of winners who take longer than each lead has been open.
+    """`odds_left` is the factor on each lead's odds for the time that it has been open.
 
     A real contribution strays from its own by the standard deviation `scatter`.
     The `discount` goes to every contacted lead who buys, also one who would have anyway.
@@ -39,7 +43,7 @@ class EligibleLeads:
 
     frame: Frame
     probabilities: Floats
-    still_to_come: Floats
+    odds_left: Floats
     contributions: Floats
     scatter: float
     economics: Economics
@@ -60,8 +64,8 @@ def eligible_leads(
     model, table = version.model, eligible.table
     assert terms.economics is not None
     scores = score_table(model, table, reasons=False)
-    still_to_come = share_still_to_come(model.study, table)
     if not terms.include_closed:
+        still_to_come = share_still_to_come(model.study, table)
         leave_out_closed(eligible, ids, version, scores.values, still_to_come)
     anybody_eligible = eligible.used.any()
     eligible.leave_out_unscored(scores.errors)
@@ -82,11 +86,12 @@ def eligible_leads(
         require_known_on_arrival(version, scores.frame.take(waiting), keep)
     rows = np.flatnonzero(eligible.used)
     eligible.notes += check_list(model, scores.frame, eligible.used)
-    eligible.notes += _age_notes(model.study, table, still_to_come[rows])
+    factors = odds_left(model, table, scores)[rows]
+    eligible.notes += _age_notes(model.study, table, factors)
     return EligibleLeads(
         scores.frame.take(rows),
         scores.values[rows],
-        still_to_come[rows],
+        factors,
         contributions[rows],
         scatter,
         terms.economics,
@@ -140,14 +145,14 @@ def _contributions(
     return np.where(np.isnan(own), usual, own), scatter
 
 
-def _age_notes(study: Study, table: Table, still_to_come: Floats) -> list[Note]:
+def _age_notes(study: Study, table: Table, factors: Floats) -> list[Note]:
     column = study.date_column
     if not (study.sales_cycle and column):
         return []
     if not table.find(column):
         message = f"The list has no '{column}', so every lead counts as new."
         return [Note(code="all_taken_as_new", message=message, column=column)]
-    aged = np.count_nonzero(still_to_come < _NOTABLY_AGED)
+    aged = np.count_nonzero(factors < _NOTABLY_AGED)
     message = (
         f"{aged:,} leads have been open for longer than many winners take, so their chances here "
         "are lower than their scores."

@@ -4,7 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from app.engine.decisions.campaigns.control_group import describe_control_group, draw_control_group
+from app.engine.decisions.campaigns.control_group import (
+    describe_control_group,
+    draw_control_group,
+    propose_control_group,
+)
 from app.engine.decisions.campaigns.figures import (
     ArmPlan,
     Baselines,
@@ -92,6 +96,8 @@ class Outlook:
             figures.notes.append(Note(code="profit_not_reliable", message=message))
         if self._terms.holdout_fraction:
             describe_control_group(figures, prospects, self.chosen, self.withheld)
+        else:
+            propose_control_group(figures, prospects, self.chosen)
         return figures
 
     def _plan(self, contacts: Contacts) -> Plan:

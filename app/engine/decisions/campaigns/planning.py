@@ -131,7 +131,7 @@ def _prospects(
     model, leads = version.model, eligible_leads(terms, version, eligible, ids)
     if model.treatments:
         return UpliftProspects(leads, model, held_out, *arm_terms(model.treatments, terms))
-    return WinProspects(leads, held_out, model.study, terms.anyway_share)
+    return WinProspects(leads, held_out, model.study, terms)
 
 
 def _rows(

@@ -86,7 +86,7 @@ def read_ledger(
         scores = wins = numbers("uplift")
         chances = untreated + wins
     else:
-        credited = 1 - (anyway_share or 0)
+        credited = 1 - (campaign.anyway_share or anyway_share or 0)
         wins = credited * chances
     # A lead's own contribution is known only through the profit that it was promised.
     stakes = np.full(rows.height, deal.stake_of(deal.contribution))
@@ -113,6 +113,8 @@ def measure(
     won = "bought" if ledger.wins_back else "stayed" if of_churn else "were won"
     if maturity.is_reached:
         verdict = _verdict(whole, effect, people, won)
+        if effect and ledger.credited is not None:
+            verdict += f" {_two_profits(whole, ledger.credited)}"
     else:
         for each in (whole, *bands):
             each.earned_profit = None
@@ -245,6 +247,17 @@ def _verdict(whole: Comparison, effect: MeasuredEffect | None, people: str, won:
         f"{100 * effect.low:.1f} to {100 * effect.high:.1f}). After costs, it added a profit of "
         f"{money(effect.added_profit)} (likely range {money(effect.added_profit_low)} to "
         f"{money(effect.added_profit_high)}), against {promised}."
+    )
+
+
+def _two_profits(whole: Comparison, credited: float) -> str:
+    """Why a campaign can have earned what it promised, and still have lost money."""
+    anyway = whole.leads * whole.control_conversions / whole.control_leads
+    wins = "every win" if credited == 1 else f"{credited:.0%} of the wins"
+    return (
+        f"The promise credited {wins} to the contact, and counted so the list earned "
+        f"{money(whole.earned_profit)}. The added profit goes by the control group, by which "
+        f"about {anyway:,.0f} would have been won anyway."
     )
 
 

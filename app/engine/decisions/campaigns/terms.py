@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from app.engine.decisions.campaigns.figures import WinValues
+from app.engine.decisions.campaigns.figures import MeasuredAnyway, WinValues
 from app.engine.decisions.valuation_terms import ValuationTerms
 from app.engine.money.economics import Economics
 from app.engine.roles.outcomes import Meaning
@@ -36,7 +36,10 @@ class OptOut:
 
 @dataclass(frozen=True)
 class CampaignTerms:
-    """It has `economics` or `retention`. Only `treatment_costs` can do without a contact cost."""
+    """It has `economics` or `retention`. Only `treatment_costs` can do without a contact cost.
+
+    With `measured_anyway`, the `anyway_share` is that one, and as unsure as it.
+    """
 
     economics: Economics | None = None
     where: Sequence[Condition] | None = None
@@ -52,6 +55,7 @@ class CampaignTerms:
     ignore_opt_outs: Sequence[str] = ()
     include_closed: bool = False
     anyway_share: float | None = None
+    measured_anyway: MeasuredAnyway | None = None
     treatment_costs: Mapping[str, float] | None = None
     discount: float = 0.0
     treatment_discounts: Mapping[str, float] | None = None
