@@ -32,6 +32,12 @@ def peak_gigabytes(*pids: int) -> float:
     return sum(int(re.findall(r"VmHWM:\s*(\d+)", text)[0]) for text in statuses) * 1024 / 1e9
 
 
+def cpu_seconds(pid: int) -> float:
+    """What all the process's threads have used so far. Linux only."""
+    user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+
+
 def race(
     contestants: dict[str, Callable[[], Work]], *, rounds: int = ROUNDS, warm_up: bool = True
 ) -> dict[str, Result]:

@@ -10,6 +10,7 @@ from pathlib import Path
 import polars as pl
 
 from benchmarks import synthetic
+from benchmarks.harness import cpu_seconds
 from tests.support.api import ok, train, upload
 from tests.support.needs import eventually
 from tests.support.servers import Installation, Server
@@ -35,7 +36,7 @@ def _one_start(folder: Path, csv: Path) -> dict[str, float]:
         server.wait_until_ready()
         time.sleep(1)
         pids = (server.popen.pid, server.worker_pid)
-        figures["CPU of both processes so far, s"] = sum(map(_cpu_seconds, pids))
+        figures["CPU of both processes so far, s"] = sum(map(cpu_seconds, pids))
         figures["idle memory, shared pages counted once (PSS), MB"] = _megabytes("Pss", pids)
         figures["idle memory, each process's in full (RSS), MB"] = _megabytes("Rss", pids)
         server.stop()
@@ -76,8 +77,3 @@ def _megabytes(measure: str, pids: tuple[int, ...]) -> float:
     """Linux only."""
     texts = (Path(f"/proc/{pid}/smaps_rollup").read_text() for pid in pids)
     return sum(int(re.findall(rf"\b{measure}:\s*(\d+)", text)[0]) for text in texts) * 1024 / 1e6
-
-
-def _cpu_seconds(pid: int) -> float:
-    user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
-    return (int(user) + int(system)) / 100

@@ -1,0 +1,64 @@
+"""Calls to a live server, each timed and put down to the route that answered it."""
+
+import time
+from typing import Any, NamedTuple
+
+import httpx
+from fastapi.routing import iter_route_contexts
+from starlette.routing import compile_path
+
+from app.console.site import create_console
+from benchmarks.harness import cpu_seconds
+from tests.support.servers import Server
+
+
+class Timing(NamedTuple):
+    seconds: float
+    api_seconds: float  # CPU in the API's own process, where single scores wait for it.
+    worker_seconds: float
+    route: str
+    case: str
+    status: int
+
+
+def routes_of(server: Server) -> list[str]:
+    """Such as `GET /v1/models/{model}`, in the order in which the server tries them."""
+    described = server.client.get("/openapi.json").json()["paths"]
+    api = [f"{method.upper()} {path}" for path, calls in described.items() for method in calls]
+    console = iter_route_contexts(create_console(None).routes)
+    return api + [f"{method} {page.path}" for page in console for method in sorted(page.methods)]
+
+
+class Stopwatch:
+    def __init__(self, server: Server, shape: str) -> None:
+        self.routes = routes_of(server)
+        self.timings: list[Timing] = []
+        self.failures: list[str] = []
+        self._client, self._shape = server.client, shape
+        self._pids = server.popen.pid, server.worker_pid
+        self._patterns = {route: compile_path(f"/{route}")[0] for route in self.routes}
+
+    def send(
+        self, method: str, path: str, case: str = "", *, may_refuse: bool = False, **options: Any
+    ) -> httpx.Response:
+        request = self._client.build_request(method, path, **options)
+        request.read()  # Writing the body is the client's work.
+        called = f"/{method} {request.url.path}"
+        route = next((route for route, each in self._patterns.items() if each.match(called)), "")
+        before, started = self._cpu(), time.perf_counter()
+        response = self._client.send(request)
+        seconds = time.perf_counter() - started
+        api, worker = (now - then for now, then in zip(self._cpu(), before, strict=True))
+        case, status = f"{self._shape} {case}".strip(), response.status_code
+        self.timings.append(Timing(seconds, api, worker, route or called[1:], case, status))
+        if response.is_error and not (may_refuse and status == 422):
+            self.failures.append(f"{method} {path} ({case}): {status} {response.text[-400:]}")
+            print(self.failures[-1], flush=True)
+        return response
+
+    def post(self, path: str, case: str = "", /, **body: Any) -> Any:
+        """To the API, waiting for any job."""
+        return self.send("POST", f"/v1/{path}?wait=300", case, json=body).json()
+
+    def _cpu(self) -> list[float]:
+        return [cpu_seconds(pid) for pid in self._pids]
