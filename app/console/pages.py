@@ -1,6 +1,6 @@
 """Fills in the console's templates."""
 
-from datetime import datetime
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -43,6 +43,18 @@ def form_page(visit: Visit, form: Form, template: str = "form", **context: objec
     return page(visit, template, form.status, form=form, **context)
 
 
+def list_page(
+    visit: Visit,
+    kind: str,
+    items: Sequence[object],
+    cursor: str | None,
+    search: str,
+    **more: object,
+) -> HTMLResponse:
+    """`kind` names the list's macro in `tables.html`."""
+    return page(visit, "list", 200, kind=kind, items=items, cursor=cursor, search=search, **more)
+
+
 def report_page(
     visit: Visit, template: str, report: reports.Report, **context: object
 ) -> HTMLResponse:
@@ -52,10 +64,6 @@ def report_page(
 
 def problem_page(problem: Problem) -> HTMLResponse:
     return page(None, "problem", problem.status, problem=problem.as_data())
-
-
-def _moment(time: datetime) -> str:
-    return f"{time.day} {time:%b %Y, %H:%M} UTC"
 
 
 @cache
@@ -71,6 +79,7 @@ def _environment() -> "Environment":
         finding=wording.with_advice,
         contents=wording.contents,
         interval=wording.interval,
-        moment=_moment,
+        moment=wording.moment,
+        moment_among=wording.moment_among,
     )
     return environment

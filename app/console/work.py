@@ -8,10 +8,10 @@ from typing import Any
 from fastapi import Response
 
 from app.api.datasets import combining
-from app.api.decisions import service as decisions
+from app.api.datasets.lineage import remembered
+from app.api.datasets.service import names_of
 from app.api.decisions.kind import DecisionKind
 from app.api.decisions.registry import KINDS
-from app.api.decisions.tables import Decision
 from app.api.models import service as models
 from app.api.models.checking import checks, comparing
 from app.api.models.schemas import TrainRequest
@@ -21,6 +21,7 @@ from app.api.syncs.connections import get_connection
 from app.api.syncs.pulls import get_pull
 from app.api.syncs.sync_answers import sync_of_run
 from app.console.addresses import address
+from app.console.deletions import form_of
 from app.console.forms.form import Body, Form
 from app.console.pages import form_page, see
 from app.console.visit import Visit
@@ -35,7 +36,7 @@ KINDS_WITH_A_FORM = ("train", "combine", uploads.JOB_KIND, *KINDS)
 
 @dataclass(frozen=True)
 class JobPurpose:
-    """`form` leads back to the form, filled in with `request`."""
+    """`form` leads back to the form, filled in with `request`, unless its subject is gone."""
 
     job: Job
     title: str
@@ -89,11 +90,13 @@ def _training(runtime: Runtime, job: Job) -> JobPurpose:
     version = models.get_version(runtime, job.resource_id)
     if version is None:
         raise Problem("model_not_found", "The model has been deleted.", status=404)
+    dataset_id = version.request["dataset_id"]
+    form = address("files", dataset_id, "train", after=job.id)
     return JobPurpose(
         job,
         f"Training {version.name}",
         result=address("models", version.reference),
-        form=address("files", version.request["dataset_id"], "train", after=job.id),
+        form=form if names_of(runtime, [dataset_id]) else None,
         request=TrainRequest.model_validate(version.request).model_dump(
             mode="json", exclude_defaults=True
         ),
@@ -105,12 +108,16 @@ def _combining(runtime: Runtime, job: Job) -> JobPurpose:
     dataset = combining.describe(runtime, job.resource_id)
     assert dataset.recipe is not None
     recipe = dataset.recipe.model_dump(mode="json") | {"name": dataset.name}
-    like = dataset.recipe.like
+    form: str | None = address("combine", after=job.id)
+    if like := dataset.recipe.like:
+        with runtime.database.read() as session:
+            is_known = remembered(session, like).recipe is not None
+        form = address("files", like, "rebuild", after=job.id) if is_known else None
     return JobPurpose(
         job,
         f"Making {dataset.name}",
         result=address("files", dataset.id),
-        form=address(*(("files", like, "rebuild") if like else ("combine",)), after=job.id),
+        form=form,
         request=recipe,
         discard=partial(combining.discard_pending, runtime, dataset.id),
     )
@@ -122,16 +129,10 @@ def _deciding(runtime: Runtime, job: Job, kind: DecisionKind[Any, Any]) -> JobPu
         job,
         f"{kind.words.at_work} with {decision.model}",
         result=address(kind.plural, decision.id),
-        form=form_of(decision, after=job.id),
+        form=form_of(runtime, decision, after=job.id),
         request=decision.request,
         discard=partial(kind.delete, runtime, decision.id),
     )
-
-
-def form_of(decision: Decision, **query: str) -> str:
-    if retention := decision.request.get("retention"):
-        return address("valuations", retention["valuation_id"], "offer", **query)
-    return address("models", f"{decision.model}@{decision.version}", decision.kind, **query)
 
 
 class Attempt:
@@ -151,10 +152,6 @@ class Attempt:
     @property
     def request(self) -> dict[str, Any] | None:
         return self._work.request if self._work else None
-
-    def request_or_that_of(self, kind: type[Decision], like: str | None) -> dict[str, Any] | None:
-        """`like` names a finished decision to start from instead."""
-        return decisions.get(self._visit.runtime, kind, like).request if like else self.request
 
     def answer(
         self,

@@ -1,4 +1,4 @@
-"""A made-up sales team's deals. Those that will be lost linger, and some are never closed."""
+"""The synthetic firm's deals. Those that will be lost linger, and some are never closed."""
 
 from functools import cache
 

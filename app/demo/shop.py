@@ -66,7 +66,7 @@ def with_a_peak(sold: pl.DataFrame, strength: float) -> pl.DataFrame:
 
 
 def orders() -> pl.DataFrame:
-    """Two years of orders through three channels, with a busy year-end, returns and guests."""
+    """Two years of the firm's add-ons: three channels, a busy year-end, returns and guests."""
     channels = {"search": Shop(), "referral": Shop(alpha=6, b=7), "voucher": Shop(b=1.2, gamma=22)}
     sold = pl.concat(
         shop.purchases(customers=500, days=731, joining_days=700, seed=6 + n).with_columns(

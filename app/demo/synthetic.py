@@ -1,4 +1,10 @@
-"""A made-up business-to-business software company, the same on every run."""
+"""The leads and customers of a synthetic firm that sells software, the same on every run.
+
+A lead's `won` is what happens if sales calls it, as it did with every past lead.
+"""
+
+from collections.abc import Collection
+from datetime import date, timedelta
 
 import numpy as np
 import polars as pl
@@ -25,6 +31,9 @@ PLANS = {"basic": (0.50, 0.0), "team": (0.35, -0.5), "enterprise": (0.15, -1.1)}
 USUAL_SEATS = {"basic": 3, "team": 12, "enterprise": 45}
 PRICE_PER_SEAT = {"basic": 19, "team": 29, "enterprise": 39}
 MONTHS_IN_BUSINESS = 60
+# The share of the wins that would come without a call.
+ANYWAY_SHARE = 0.2
+_HALF_A_YEAR = 181
 
 
 def prospects() -> pl.DataFrame:
@@ -38,13 +47,24 @@ def leads() -> pl.DataFrame:
 
 
 def closed_leads() -> pl.DataFrame:
-    """Those leads with their outcomes, to judge a model on."""
+    """Those leads with their outcomes if all are called, to judge a model on."""
     return _new_leads()
 
 
-def outcomes() -> pl.DataFrame:
-    """What became of those leads."""
-    return _new_leads().select("lead_id", "won")
+def outcomes(called: Collection[str] | None = None) -> pl.DataFrame:
+    """What becomes of those leads if only these ids are called, or else all."""
+    new = _new_leads().select("lead_id", "won")
+    if called is None:
+        return new
+    needs_no_call = pl.Series(np.random.default_rng(11).random(new.height) < ANYWAY_SHARE)
+    can_win = pl.col("lead_id").is_in(called) | needs_no_call
+    return new.with_columns(won=pl.when(can_win).then("won").otherwise(pl.lit("no")))
+
+
+def recent_leads(today: date) -> pl.DataFrame:
+    """Those that sales has called in the last half year, for a track record that stays fresh."""
+    first_day = str(today - timedelta(days=_HALF_A_YEAR))
+    return _leads(seed=10, rows=3000, prefix="R", first_day=first_day, days=_HALF_A_YEAR)
 
 
 def randomised_test() -> pl.DataFrame:
@@ -67,7 +87,7 @@ def randomised_test() -> pl.DataFrame:
 
 
 def _new_leads() -> pl.DataFrame:
-    return _leads(seed=2, rows=1000, prefix="L", first_day="2026-01-01", days=181)
+    return _leads(seed=2, rows=1000, prefix="L", first_day="2026-01-01", days=_HALF_A_YEAR)
 
 
 def customers(rows: int = 2000, seed: int = 3) -> pl.DataFrame:

@@ -1,4 +1,4 @@
-"""A made-up website's log, in which visitors who look closely go on to buy."""
+"""The log of the synthetic firm's website, in which visitors who look closely go on to buy."""
 
 import numpy as np
 import polars as pl

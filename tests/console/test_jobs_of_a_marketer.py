@@ -77,7 +77,7 @@ def test_from_a_workbook_to_a_contact_list_in_eight_clicks_and_later_its_results
     person.inspects("Whom does a contact win over?")
     expect(person.field("Test groups")).not_to_have_value("")
     person.go("/")
-    person.inspects("All campaigns")
+    person.inspects("Contact list from New leads")
 
 
 def test_churn_to_a_valuation_and_an_offer_with_the_services_question_on_the_way(person):

@@ -130,7 +130,8 @@ def test_a_session_lapses_and_the_database_holds_nothing_that_opens_one(runtime)
 
 
 def test_a_key_is_made_used_and_revoked_which_ends_its_session(person, browser):
-    person.tab.get_by_role("link", name="Keys").click()
+    person.tab.get_by_role("link", name="Admin").click()
+    person.click("Keys")
     person.type("Who will use it", "Finance")
     person.click("Make a key")
     person.inspects("Copy it now")

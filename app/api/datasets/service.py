@@ -134,6 +134,21 @@ def names_of(runtime: Runtime, dataset_ids: Iterable[str]) -> dict[str, str]:
         return {each.id: each.name for each in session.execute(query)}
 
 
+def sources_of(runtime: Runtime, dataset_ids: Iterable[str]) -> dict[str, dict[str, str]]:
+    """For each data set that was made from others: their names by id, if they are still there."""
+    query = (
+        sa.select(DatasetSource.dataset_id, Dataset.id, Dataset.name)
+        .join(Dataset, Dataset.id == DatasetSource.source_id)
+        .where(DatasetSource.dataset_id.in_(set(dataset_ids)))
+        .order_by(Dataset.created_at)
+    )
+    found: dict[str, dict[str, str]] = {}
+    with runtime.database.read() as session:
+        for made, source_id, name in session.execute(query):
+            found.setdefault(made, {})[source_id] = name
+    return found
+
+
 def rename_dataset(runtime: Runtime, dataset_id: str, *, name: str) -> Dataset:
     with runtime.database.write() as session:
         session.execute(sa.update(Dataset).filter_by(id=dataset_id).values(name=name))

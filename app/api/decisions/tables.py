@@ -28,6 +28,17 @@ class Decision(Base):
     rows_key: Mapped[str | None]
     created_at: Mapped[datetime] = mapped_column(default=utc_now, index=True)
 
+    @property
+    def reference(self) -> str:
+        """That of its model's version."""
+        return f"{self.model}@{self.version}"
+
+    @property
+    def has_final_results(self) -> bool:
+        """Results that came before the sales cycle had passed are to be sent again."""
+        results = self.figures.get("results")
+        return bool(results and results.get("mature") is not False)
+
     @declared_attr
     @classmethod
     def job(cls) -> Mapped[Job | None]:

@@ -1,4 +1,4 @@
-"""Options that come from the data: files, columns, and a column's values."""
+"""Options that come from the data: columns, and a column's values."""
 
 from collections.abc import Collection, Iterable, Sequence
 
@@ -8,40 +8,21 @@ import polars as pl
 from app.api.datasets import service as datasets
 from app.api.datasets.tables import Dataset
 from app.console.forms.fields import Option
+from app.console.forms.files import Need, fitting
 from app.console.wording import contents
 from app.engine.explaining.number_formats import counted
 from app.engine.roles.coding import AnswerColumn
 from app.engine.tables.options import ReadAs
 from app.engine.tables.table import Column, ColumnType, Table
-from app.engine.tables.values import name_key
 from app.errors import Problem
-from app.platform.paging import Paging
 from app.platform.runtime import Runtime
 
 # Nobody picks from a longer list.
 MOST_VALUES = 100
-_MOST_FILES = 200
 
 
 def words(**labels: str) -> list[Option]:
     return [Option(value, label) for value, label in labels.items()]
-
-
-def newest_files(runtime: Runtime, *, having: Collection[str] = ()) -> list[Dataset]:
-    """Those that have all of these columns."""
-    found, _ = datasets.list_datasets(runtime, paging=Paging(limit=_MOST_FILES))
-    wanted = set(map(name_key, having))
-    return [each for each in found if wanted <= {name_key(c["name"]) for c in each.columns}]
-
-
-def files(found: Iterable[Dataset]) -> list[Option]:
-    return [
-        Option(
-            each.id,
-            f"{each.name} ({counted(each.rows, 'row')}, {each.created_at:%d %b %Y %H:%M})",
-        )
-        for each in found
-    ]
 
 
 def described(found: Iterable[Column]) -> list[Option]:
@@ -84,3 +65,7 @@ def table_of(runtime: Runtime, chosen: object) -> Table | None:
         if problem.status != 404:
             raise
         return None
+
+
+def newest_files(runtime: Runtime, *, having: Collection[str]) -> list[Dataset]:
+    return fitting(runtime, Need(columns=having))

@@ -68,13 +68,9 @@ class Need:
         return best if likelihood else None
 
 
-def newest_files(runtime: Runtime) -> list[Dataset]:
-    return list_datasets(runtime, paging=Paging(limit=_MOST_FILES), profiles=False)[0]
-
-
 def fitting(runtime: Runtime, need: Need) -> list[Dataset]:
     """Newest first. The job's own file is among them however old it is."""
-    files = newest_files(runtime)
+    files, _ = list_datasets(runtime, paging=Paging(limit=_MOST_FILES), profiles=False)
     if need.own and all(each.id != need.own for each in files):
         files += list_datasets(runtime, paging=Paging(), profiles=False, only=need.own)[0]
     return list(filter(need.is_met_by, files))

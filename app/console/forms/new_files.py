@@ -60,5 +60,5 @@ def _shared_columns(old: Dataset | None, new: Dataset) -> float:
     """The Jaccard index of their columns' names."""
     if old is None:
         return 0.0
-    before, after = ({name_key(each["name"]) for each in file.columns} for file in (old, new))
+    before, after = (set(map(name_key, file.column_names)) for file in (old, new))
     return len(before & after) / max(len(before | after), 1)

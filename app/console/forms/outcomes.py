@@ -1,9 +1,12 @@
 """The fields that say which column is the outcome, and which of its values mean yes."""
 
+from collections.abc import Sequence
 from contextlib import suppress
+from math import log1p
 
 import numpy as np
 
+from app.api.datasets.tables import Dataset
 from app.console.forms import choices
 from app.console.forms.fields import Choice, Option, Ticks
 from app.console.forms.form import Form
@@ -11,6 +14,7 @@ from app.console.wording import VALUE_LABELS
 from app.engine.roles.coding import ANY_DATE, Coding, OutcomeColumn
 from app.engine.roles.outcomes import OPPOSITE, Meaning, find_direction, names_a_fate
 from app.engine.tables.table import Column, Table
+from app.engine.tables.values import name_key
 from app.errors import Problem
 
 # A CRM's list of stages is shorter than this.
@@ -19,17 +23,51 @@ _MOST_STAGES = 30
 
 def candidates(table: Table) -> list[Option]:
     """Columns of a few values, and dates that only some rows have. The likeliest come first."""
+    found = filter(_could_be, table.columns)
+    return choices.described(
+        sorted(found, key=lambda each: (not _tells_fates(each), each.distinct))
+    )
 
-    def could_be(column: Column) -> bool:
-        if column.type == "date":
-            return column.missing > 0
-        return 2 <= column.distinct + bool(column.missing) <= _MOST_STAGES
 
-    def unlikeliness(column: Column) -> tuple[bool, int]:
-        usual = [each.value for each in column.commonest[:2]]
-        return not any(map(names_a_fate, [column.name, *usual])), column.distinct
+def likely_history(uploaded: Sequence[Dataset]) -> Dataset:
+    """Of files that came together, the one to learn from.
 
-    return choices.described(sorted(filter(could_be, table.columns), key=unlikeliness))
+    Of two exports of one table, it is the one with more outcomes, whatever their sizes. Otherwise
+    it is the bulkier, where width counts most: a log is long and narrow.
+    """
+    names = {x.id: set(map(name_key, {*x.column_names} - {*x.empty_columns})) for x in uploaded}
+    fates = {
+        file.id: sum(
+            column.distinct
+            for column in map(Column.model_validate, file.columns)
+            if _could_be(column) and _tells_fates(column) and column.type != "date"
+        )
+        for file in uploaded
+    }
+
+    def gives_way(file: Dataset, other: Dataset) -> bool:
+        own, others = names[file.id], names[other.id]
+        is_one_table = len(own & others) > len(own | others) / 2
+        if is_one_table and fates[file.id] != fates[other.id]:
+            return fates[file.id] < fates[other.id]
+        return own < others
+
+    def likeliness(file: Dataset) -> tuple[bool, float]:
+        stays = not any(gives_way(file, other) for other in uploaded)
+        return stays, len(names[file.id]) * log1p(file.rows)
+
+    return max(uploaded, key=likeliness)
+
+
+def _could_be(column: Column) -> bool:
+    if column.type == "date":
+        return column.missing > 0
+    return 2 <= column.distinct + bool(column.missing) <= _MOST_STAGES
+
+
+def _tells_fates(column: Column) -> bool:
+    usual = [each.value for each in column.commonest[:2]]
+    return any(map(names_a_fate, [column.name, *usual]))
 
 
 def add_values(form: Form, table: Table, target: str, *, of_leaving: bool) -> None:

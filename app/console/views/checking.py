@@ -8,10 +8,11 @@ from app.api.models.registry import load_version
 from app.api.models.service import list_versions
 from app.api.models.stored import LoadedVersion
 from app.console.addresses import address
-from app.console.forms import choices
+from app.console.forms import choices, files
 from app.console.forms.conditions import add_conditions_section
 from app.console.forms.fields import Choice, Option
 from app.console.forms.form import Form, Hyperlink
+from app.console.forms.lists import add_file
 from app.console.pages import form_page, see
 from app.console.visit import Admin, Viewer, Visit
 from app.platform.jobs.tables import Job
@@ -29,7 +30,8 @@ def check(visit: Admin, model: str) -> Response:
     form = Form(
         visit, f"Check {version.name}, version {version.version}", hint=hint, button="Check"
     )
-    _add_newer_leads(visit, form, version, "Newer leads, with their outcomes if you have them")
+    label = "Newer leads, with their outcomes if you have them"
+    _add_newer_leads(visit, form, version, label, with_outcomes=False)
     found = form.submit(
         EvaluateRequest.model_validate,
         lambda request: service.evaluate_version(
@@ -60,8 +62,8 @@ def compare(visit: Viewer, name: str, after: str | None = None) -> Response:
         Choice("versions.0", "One version", options=options, default=live.version, required=True)
     )
     form.add(Choice("versions.1", "The other", options=options, default=rival, required=True))
-    newest = load_version(visit.runtime, f"{live.name}@{ready[0]}").request.dataset_id
-    _add_newer_leads(visit, form, live, "Leads with their outcomes", default=newest)
+    newest = load_version(visit.runtime, f"{live.name}@{ready[0]}")
+    _add_newer_leads(visit, form, newest, "Leads with their outcomes", with_outcomes=True)
 
     def compared(request: CompareRequest) -> Comparison | Job:
         return comparing.compare_versions(visit.runtime, name=live.name, request=request)
@@ -73,13 +75,9 @@ def compare(visit: Viewer, name: str, after: str | None = None) -> Response:
 
 
 def _add_newer_leads(
-    visit: Visit, form: Form, version: LoadedVersion, label: str, default: str | None = None
+    visit: Visit, form: Form, version: LoadedVersion, label: str, *, with_outcomes: bool
 ) -> None:
     form.links.append(Hyperlink("All versions", address("models", version.name, "versions")))
-    if visit.is_admin:
-        form.links.append(Hyperlink("Upload a newer export", address("upload", next=visit.here)))
-    files = choices.files(choices.newest_files(visit.runtime, having=version.figures.features))
-    default = default if any(option.value == default for option in files) else None
-    chosen = form.add(Choice("dataset_id", label, options=files, default=default, required=True))
-    if table := choices.table_of(visit.runtime, chosen):
+    need = files.to_judge(version, with_outcomes=with_outcomes)
+    if table := add_file(visit, form, label, need, upload="Upload a newer export"):
         add_conditions_section(form, table)

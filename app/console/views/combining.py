@@ -7,7 +7,7 @@ from fastapi import APIRouter, Response
 from app.api.datasets import combining, lineage, service
 from app.api.datasets.schemas import CombineRequest
 from app.console.addresses import address
-from app.console.forms import choices
+from app.console.forms import choices, files
 from app.console.forms.conditions import add_conditions
 from app.console.forms.fields import Choice, Date, Number, Option, Text
 from app.console.forms.form import Form, Hyperlink
@@ -89,7 +89,10 @@ def rebuild(visit: Admin, dataset_id: str, after: str | None = None) -> Response
         service.get_dataset(visit.runtime, dataset_id)
         raise Problem("not_combined", f"'{earlier.name}' was uploaded, and not combined.")
     request = attempt.request or recipe.model_dump(mode="json", exclude={"as_of"})
-    if not attempt.request:  # The days that a file covers are not its successor's.
+    if not attempt.request:
+        # Each file gives way to its successor, which covers other days.
+        for part in (request, *request["joins"], *request["events"], *request["history"]):
+            del part["dataset_id"]
         request["events"] = [log | {"recorded_from": None} for log in request["events"]]
     form = Form(
         visit,
@@ -100,7 +103,6 @@ def rebuild(visit: Admin, dataset_id: str, after: str | None = None) -> Response
         several_files=True,
     )
     form.links.append(Hyperlink("Upload the newer exports", address("upload", next=visit.here)))
-    files = choices.files(choices.newest_files(visit.runtime))
     sources = {"dataset_id": "Leads"} if recipe.dataset_id else {}
     for place, join in enumerate(recipe.joins):
         sources[f"joins.{place}.dataset_id"] = f"Table with more details, by {join.key}"
@@ -110,8 +112,8 @@ def rebuild(visit: Admin, dataset_id: str, after: str | None = None) -> Response
         columns = ", ".join(each.column for each in changes.columns or ())
         sources[f"history.{place}.dataset_id"] = f"Changes to {columns}"
     for name, label in sources.items():
-        form.add(Choice(name, label, options=files, required=True))
-    _add_newer_outcomes(form, recipe, files)
+        form.add(_successor(visit, earlier, name, label))
+    _add_newer_outcomes(form, recipe, _every_file(visit))
     form.section("More options", folded=True)
     _add_dates(form, "Empty: the day after the exports end.")
     for place in range(len(recipe.events)):
@@ -127,14 +129,27 @@ def rebuild(visit: Admin, dataset_id: str, after: str | None = None) -> Response
     return _start(visit, form, attempt)
 
 
-def _add_newer_outcomes(form: Form, recipe: CombinationRecipe, files: list[Option]) -> None:
+def _successor(visit: Visit, combined: lineage.Lineage, name: str, label: str) -> Choice:
+    """`name` is the field's place in the request, such as `joins.0.dataset_id`."""
+    part = "{}[{}]".format(*name.split(".")) if "." in name else lineage.LEADS
+    need = files.to_replace(combined.parts()[part])
+    found = files.fitting(visit.runtime, need)
+    options = files.as_options(found)
+    return Choice(name, label, options=options, default=need.likeliest(found), required=True)
+
+
+def _every_file(visit: Visit) -> list[Option]:
+    return files.as_options(files.fitting(visit.runtime, files.Need()))
+
+
+def _add_newer_outcomes(form: Form, recipe: CombinationRecipe, options: list[Option]) -> None:
     """Unless the outcome is read from one of the other files, whose successor then has it."""
     outcome = recipe.outcome or next(reversed(recipe.converted_in), None)
     others = {recipe.dataset_id, *(log.dataset_id for log in recipe.events)}
     others |= {changes.dataset_id for changes in recipe.history}
     if outcome and not outcome.repeats and outcome.dataset_id not in others:
         label, hint = f"File that shows '{outcome.name}'", "Those who are in it are left out."
-        form.add(Choice("outcome.dataset_id", label, options=files, empty="The same", hint=hint))
+        form.add(Choice("outcome.dataset_id", label, options=options, empty="The same", hint=hint))
 
 
 def _start(visit: Visit, form: Form, attempt: Attempt) -> Response:
@@ -150,12 +165,10 @@ class _Parts:
 
     def __init__(self, visit: Visit, form: Form) -> None:
         self._runtime, self._form = visit.runtime, form
-        self._files = choices.newest_files(visit.runtime)
+        self._files = _every_file(visit)
 
     def pick(self, name: str, label: str, empty: str = "None") -> Table | None:
-        chosen = self._form.add(
-            Choice(name, label, options=choices.files(self._files), empty=empty)
-        )
+        chosen = self._form.add(Choice(name, label, options=self._files, empty=empty))
         return choices.table_of(self._runtime, chosen)
 
     def add_joins(self, leads: Table) -> list[Table]:

@@ -4,6 +4,7 @@ from typing import Any
 
 from fastapi import APIRouter, Response
 
+from app.api.datasets.service import names_of
 from app.api.decisions import service
 from app.api.decisions.campaigns import service as campaigns
 from app.api.decisions.kind import DecisionKind
@@ -11,10 +12,13 @@ from app.api.decisions.registry import KINDS
 from app.api.report_links import LinksDep
 from app.api.reports.pages import in_turn
 from app.api.reports.service import decision_report
-from app.console.pages import page, report_page, see
+from app.console.addresses import address
+from app.console.deletions import form_of, has_its_model
+from app.console.pages import list_page, report_page, see
+from app.console.renaming import rename_page
 from app.console.visit import Admin, Viewer
-from app.console.work import form_of
 from app.platform.paging import PagingDep
+from app.platform.search import Search
 from app.platform.web.downloads import csv_download
 
 router = APIRouter(prefix="/console")
@@ -24,10 +28,9 @@ def _add_pages_of(kind: DecisionKind[Any, Any]) -> None:
     one, words = f"/{kind.plural}/{{decision_id}}", kind.words
 
     @router.get(f"/{kind.plural}")
-    def list_all(visit: Viewer, paging: PagingDep) -> Response:
-        found, cursor = service.list_page(visit.runtime, kind.table, paging=paging, model=None)
-        begin = words.how_to_begin
-        return page(visit, "list", kind=kind.plural, items=found, cursor=cursor, how_to_begin=begin)
+    def list_all(visit: Viewer, paging: PagingDep, search: Search = "") -> Response:
+        found, cursor = service.list_page(visit.runtime, kind.table, paging=paging, search=search)
+        return list_page(visit, kind.plural, found, cursor, search, how_to_begin=words.how_to_begin)
 
     @router.get(one)
     async def show(visit: Viewer, links: LinksDep, decision_id: str) -> Response:
@@ -37,8 +40,16 @@ def _add_pages_of(kind: DecisionKind[Any, Any]) -> None:
             if answer.status != "ready":
                 return see("jobs", answer.job_id)
             report = decision_report(visit.runtime, kind, decision_id)
-            again = form_of(stored, like=stored.id)
-            return report_page(visit, f"{kind.name}_page", report, answer=answer, variation=again)
+            results = stored.figures.get("results") or {}
+            return report_page(
+                visit,
+                f"{kind.name}_page",
+                report,
+                answer=answer,
+                variation=form_of(visit.runtime, stored, like=stored.id),
+                has_model=has_its_model(visit.runtime, stored),
+                has_results_file=bool(results and names_of(visit.runtime, [results["dataset_id"]])),
+            )
 
         return await in_turn(draw)
 
@@ -46,6 +57,15 @@ def _add_pages_of(kind: DecisionKind[Any, Any]) -> None:
     def download(visit: Viewer, decision_id: str) -> Response:
         name = kind.file_name(visit.runtime, decision_id)
         return csv_download(kind.download(visit.runtime, decision_id), name)
+
+    @router.api_route(f"{one}/rename", methods=["GET", "POST"])
+    def rename(visit: Admin, decision_id: str) -> Response:
+        return rename_page(
+            visit,
+            kind.get(visit.runtime, decision_id).title,
+            lambda name: service.rename(visit.runtime, kind.table, decision_id, name=name),
+            back=address(kind.plural, decision_id),
+        )
 
     @router.post(f"{one}/delete")
     def delete(visit: Admin, decision_id: str) -> Response:

@@ -2,18 +2,21 @@ from fastapi import APIRouter, Response
 
 from app.api.datasets import combining, service
 from app.api.datasets.rows import as_file, page_of_rows
+from app.api.datasets.tables import Dataset
 from app.api.models.registry import load_version
 from app.api.models.service import list_models
-from app.console.forms.choices import newest_files
+from app.console.addresses import address
+from app.console.forms.files import to_score
 from app.console.forms.form import Hyperlink
-from app.console.pages import page, see
+from app.console.pages import list_page, page, see
+from app.console.renaming import rename_page
 from app.console.uses import main_use
 from app.console.views.questions import QUESTIONS
-from app.console.visit import Admin, Viewer
-from app.engine.tables.table import Table
+from app.console.visit import MOST_FILES, Admin, Viewer
 from app.platform.paging import Paging, PagingDep
 from app.platform.runtime import Runtime
-from app.platform.web.downloads import csv_download
+from app.platform.search import Search
+from app.platform.web.downloads import csv_download, without_extension
 
 router = APIRouter(prefix="/console/files")
 
@@ -22,9 +25,11 @@ _NEWEST_MODELS = Paging(limit=10)
 
 
 @router.get("")
-def list_files(visit: Viewer, paging: PagingDep) -> Response:
-    found, cursor = service.list_datasets(visit.runtime, paging=paging)
-    return page(visit, "list", kind="files", items=found, cursor=cursor)
+def list_files(visit: Viewer, paging: PagingDep, search: Search = "") -> Response:
+    runtime = visit.runtime
+    found, cursor = service.list_datasets(runtime, paging=paging, search=search, profiles=False)
+    sources = service.sources_of(runtime, (each.id for each in found))
+    return list_page(visit, "files", found, cursor, search, sources=sources)
 
 
 @router.get("/{dataset_id}")
@@ -34,22 +39,34 @@ def show_file(visit: Viewer, dataset_id: str, beside: str = "") -> Response:
     if dataset.status != "ready":
         return see("jobs", dataset.job_id)
     table = service.open_table(visit.runtime, dataset_id)
+    others = beside.split(",")[:MOST_FILES]
+    still_there = service.names_of(visit.runtime, others)
     return page(
         visit,
         "file",
         dataset=dataset,
         rows=page_of_rows(table, _FIRST_ROWS)[0],
         questions=QUESTIONS,
-        uses=_uses(visit.runtime, dataset_id, table),
-        beside=[each for each in newest_files(visit.runtime) if each.id in beside]
-        if beside
-        else [],
+        uses=_uses(visit.runtime, service.get_dataset(visit.runtime, dataset_id)),
+        sources=service.sources_of(visit.runtime, [dataset_id]).get(dataset_id, {}),
+        beside=[combining.describe(visit.runtime, each) for each in others if each in still_there],
     )
 
 
 @router.get("/{dataset_id}/file")
 def download_file(visit: Viewer, dataset_id: str) -> Response:
-    return csv_download(as_file(service.open_table(visit.runtime, dataset_id)), "rows")
+    table = service.open_table(visit.runtime, dataset_id)
+    return csv_download(as_file(table), without_extension(table.name))
+
+
+@router.api_route("/{dataset_id}/rename", methods=["GET", "POST"])
+def rename_file(visit: Admin, dataset_id: str) -> Response:
+    return rename_page(
+        visit,
+        service.get_dataset(visit.runtime, dataset_id).name,
+        lambda name: service.rename_dataset(visit.runtime, dataset_id, name=name),
+        back=address("files", dataset_id),
+    )
 
 
 @router.post("/{dataset_id}/delete")
@@ -58,13 +75,13 @@ def delete_file(visit: Admin, dataset_id: str) -> Response:
     return see("files")
 
 
-def _uses(runtime: Runtime, dataset_id: str, table: Table) -> list[tuple[str, Hyperlink]]:
+def _uses(runtime: Runtime, file: Dataset) -> list[tuple[str, Hyperlink]]:
     """Of the newest models, those that learnt from another file and can read this one."""
     found = []
     for each in list_models(runtime, paging=_NEWEST_MODELS, newest_first=True)[0]:
-        if each.live and each.dataset_id != dataset_id:
+        if each.live and each.dataset_id != file.id:
             version = load_version(runtime, each.name)
-            use, features = main_use(version, dataset_id), version.figures.features
-            if use and features and all(map(table.find, features)):
+            use = main_use(version, file.id)
+            if use and version.columns and to_score(version).is_met_by(file):
                 found.append((each.name, use))
     return found

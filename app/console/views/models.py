@@ -4,6 +4,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
 
+from app.api.datasets.service import names_of
 from app.api.economics import EconomicsInput
 from app.api.models import service, versions
 from app.api.models.checking.service import list_evaluations
@@ -18,12 +19,13 @@ from app.console.forms import files
 from app.console.forms.fields import Number
 from app.console.forms.form import Form
 from app.console.forms.lists import add_file
-from app.console.pages import form_page, go_to, page, report_page, see
+from app.console.pages import form_page, go_to, list_page, page, report_page, see
 from app.console.uses import main_use
 from app.console.views.syncs import state_of
 from app.console.visit import Admin, Viewer
 from app.errors import Problem
 from app.platform.paging import Paging, PagingDep
+from app.platform.search import Search
 
 router = APIRouter(prefix="/console/models")
 
@@ -31,9 +33,12 @@ _LATEST_CHECKS = Paging(limit=24)
 
 
 @router.get("")
-def list_models(visit: Viewer, paging: PagingDep) -> Response:
-    found, cursor = service.list_models(visit.runtime, paging=paging, newest_first=True)
-    return page(visit, "list", kind="models", items=found, cursor=cursor)
+def list_models(visit: Viewer, paging: PagingDep, search: Search = "") -> Response:
+    runtime = visit.runtime
+    found, cursor = service.list_models(runtime, paging=paging, newest_first=True, search=search)
+    sources = names_of(runtime, (each.dataset_id for each in found))
+    begin = "Open a file and ask it a question."
+    return list_page(visit, "models", found, cursor, search, sources=sources, how_to_begin=begin)
 
 
 @router.get("/{model}")
@@ -93,6 +98,7 @@ def list_versions(visit: Viewer, name: str, paging: PagingDep) -> Response:
         cursor=cursor,
         checks=checks,
         scores_leads=scores_leads,
+        sources=names_of(visit.runtime, (each.dataset_id for each in found)),
     )
 
 

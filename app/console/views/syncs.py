@@ -35,12 +35,6 @@ def state_of(runtime: Runtime, sync: SyncAnswer) -> SyncState:
     return SyncState(sync, get_connection(runtime, sync.connection_id), next(iter(runs), None))
 
 
-def stopped_syncs(runtime: Runtime) -> list[SyncState]:
-    """Those whose last run failed."""
-    states = (state_of(runtime, x) for x in sync_answers.list_syncs(runtime, paging=_NEWEST).items)
-    return [each for each in states if each.last and each.last.status == "failed"]
-
-
 @router.get("")
 def list_syncs(visit: Viewer, paging: PagingDep) -> Response:
     found = sync_answers.list_syncs(visit.runtime, paging=paging)

@@ -1,5 +1,4 @@
 from contextlib import ExitStack
-from math import log1p
 from typing import Any
 
 from fastapi import APIRouter, Response
@@ -11,6 +10,7 @@ from app.console.addresses import UPLOADED, address, own_address, with_query
 from app.console.forms.choices import words
 from app.console.forms.fields import Choice, Files, Number, Option, Text
 from app.console.forms.form import Form, Hyperlink
+from app.console.forms.outcomes import likely_history
 from app.console.pages import form_page, go_to
 from app.console.visit import Admin, Visit
 from app.console.wording import FOUND
@@ -29,7 +29,7 @@ def upload(visit: Admin, next: str = "") -> Response:
     stored = form.submit(file_forms, lambda files: _store_all(visit.runtime, files))
     if stored is None:
         return form_page(visit, form)
-    first = _likely_history(stored)
+    first = likely_history(stored)
     others = [each.id for each in stored if each is not first]
     if back:
         return go_to(with_query(back, **{UPLOADED: ",".join([first.id, *others])}))
@@ -75,10 +75,3 @@ def _store_all(runtime: Runtime, files: list[FileForm]) -> list[Dataset]:
             undo.callback(delete_dataset, runtime, dataset_id=stored[-1].id)
         undo.pop_all()
     return stored
-
-
-def _likely_history(stored: list[Dataset]) -> Dataset:
-    """The file to open first. New leads lack some of its columns; a log is narrow."""
-    names = {each.id: {column["name"] for column in each.columns} for each in stored}
-    whole = [each for each in stored if not any(names[each.id] < other for other in names.values())]
-    return max(whole, key=lambda each: len(each.columns) * log1p(each.rows))

@@ -80,7 +80,7 @@ def test_from_a_database_to_a_table_of_scores_that_a_bad_feed_leaves_alone(
     person.inspects("The last run stopped.")
     assert warehouse.rows(f"SELECT * FROM {sync['write_to']}") == scores
     person.go("/")
-    person.main.locator(f"#{sync['id']}-stopped").get_by_role("link").click()
+    person.main.locator(f"#attention a[href$='{sync['id']}']").click()
     person.click("This change is real")
     person.sees("Accepted:")
     assert 0 < len(warehouse.rows(f"SELECT * FROM {sync['write_to']}")) < 60

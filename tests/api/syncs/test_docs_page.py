@@ -136,7 +136,7 @@ def test_the_page_guides_from_the_key_to_a_report(docs, tab, site, hubspot):
         docs.execute(block := docs.open(operation))
         with tab.expect_popup() as opened:
             block.get_by_role("link", name="Open the report").click()
-        expect(opened.value).to_have_title("Campaign demo-campaign · Leadlift")
+        expect(opened.value).to_have_title("Calls to the new leads (synthetic) · Leadlift")
     verdict = ok(site.client.get("/v1/campaigns/demo-campaign"))["verdict"]
     expect(tab.locator(".gist").first).to_contain_text(verdict)
 

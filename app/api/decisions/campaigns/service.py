@@ -49,7 +49,7 @@ class Campaigns(DecisionKind[CampaignRequest, CampaignAnswer]):
         download_operation="download_contact_list",
         rows="contacts",
         at_work="Choosing whom to contact",
-        next_step="contact those whom {} chose, and add the results once they are in.",
+        next_step="contact those in “{}”, and add the results once they are in.",
         how_to_begin="Open a model of who buys, and make a contact list.",
     )
 
@@ -103,7 +103,7 @@ class Campaigns(DecisionKind[CampaignRequest, CampaignAnswer]):
 
     def work_out(self, runtime: Runtime, decision: Decision, progress: OnProgress) -> Result:
         request = CampaignRequest.model_validate(decision.request)
-        version = load_version(runtime, f"{decision.model}@{decision.version}")
+        version = load_version(runtime, decision.reference)
         table = open_table(runtime, request.dataset_id)
         terms = _terms(request, decision.figures)
         if version.model.reads_orders:

@@ -24,7 +24,7 @@ class Forecasts(DecisionKind[ForecastRequest, ForecastAnswer]):
         download_operation="download_forecast_deals",
         rows="deals",
         at_work="Forecasting the open deals",
-        next_step="download each deal's chance from {}.",
+        next_step="download each deal's chance from “{}”.",
         how_to_begin="Open a model of deals with their dates, and forecast the open ones.",
     )
 
@@ -44,7 +44,7 @@ class Forecasts(DecisionKind[ForecastRequest, ForecastAnswer]):
 
     def work_out(self, runtime: Runtime, decision: Decision, progress: OnProgress) -> Result:
         request = ForecastRequest.model_validate(decision.request)
-        version = load_version(runtime, f"{decision.model}@{decision.version}")
+        version = load_version(runtime, decision.reference)
         table = open_table(runtime, request.dataset_id)
         return forecast(request.terms(), version.scorecard, version.figures, table, progress)
 

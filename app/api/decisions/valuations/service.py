@@ -35,7 +35,7 @@ class Valuations(DecisionKind[ValuationRequest, ValuationAnswer]):
         download_operation="download_valued_customers",
         rows="customers",
         at_work="Valuing customers",
-        next_step="download the values from {}, or plan an offer with them.",
+        next_step="download the values from “{}”, or plan an offer with them.",
         how_to_begin="Open a model of who leaves or of an order log, and value your customers.",
     )
 
@@ -65,7 +65,7 @@ class Valuations(DecisionKind[ValuationRequest, ValuationAnswer]):
 
     def work_out(self, runtime: Runtime, decision: Decision, progress: OnProgress) -> Result:
         request = ValuationRequest.model_validate(decision.request)
-        version = load_version(runtime, f"{decision.model}@{decision.version}")
+        version = load_version(runtime, decision.reference)
         table = open_table(runtime, request.dataset_id)
         return value_table(
             runtime, request=request, version=version, table=table, progress=progress
