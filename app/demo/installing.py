@@ -207,10 +207,13 @@ def _decide(runtime: Runtime, kind: DecisionKind[Any, Any], settings: dict[str, 
     if present and present.dataset_id:
         return False
     with _unless_refused(decision_id):
-        decision = kind.draft(runtime, kind.request.model_validate(settings))
-        result = kind.work_out(runtime, decision, lambda _: None)
+        request = kind.request.model_validate(settings)
+        decision = kind.draft(runtime, request)
         if present:
+            # Drafted afresh, or a campaign would go by the results of the one that it replaces.
             kind.delete(runtime, decision_id)
+            decision = kind.draft(runtime, request)
+        result = kind.work_out(runtime, decision, lambda _: None)
         decision.id = decision_id
         decisions.add_finished(runtime, decision=decision, result=result)
         return True

@@ -1,14 +1,12 @@
 """Options that come from the data: columns, and a column's values."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import polars as pl
 
 from app.api.datasets import service as datasets
-from app.api.datasets.tables import Dataset
 from app.console.forms.fields import Option
-from app.console.forms.files import Need, fitting
 from app.console.wording import contents
 from app.engine.explaining.number_formats import counted
 from app.engine.roles.coding import AnswerColumn
@@ -65,7 +63,3 @@ def table_of(runtime: Runtime, chosen: object) -> Table | None:
         if problem.status != 404:
             raise
         return None
-
-
-def newest_files(runtime: Runtime, *, having: Collection[str]) -> list[Dataset]:
-    return fitting(runtime, Need(columns=having))
