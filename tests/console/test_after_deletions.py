@@ -68,7 +68,7 @@ def test_no_link_leads_to_what_was_deleted_and_no_page_shows_an_id(install):
     failed("campaigns", model="Gone", dataset_id=unclear, economics=ECONOMICS)
     failed("models", name="Failed", dataset_id=spare, target="source")
 
-    customers = stored(synthetic.customers(600), "Customers.csv")
+    customers = stored(synthetic.customers(600).drop("tenure_months"), "Customers.csv")
     terms = {"dataset_id": customers, "value_column": "monthly_revenue", "churn_window": 12}
     terms |= {"period": "month", "horizon": 12}
     for name in ("Leavers", "Old leavers"):
