@@ -26,9 +26,10 @@ SETS = {
     "hillstrom.csv": ("visit", ["conversion", "spend"]),
     "iranian-churn.csv": ("Churn", []),
     "information-test.csv.gz": ("PURCHASE", ["UNIQUE_ID"]),
+    "coupon.csv.gz": ("Y", []),
+    "online-shoppers.csv.gz": ("Revenue", []),
 }
-# The mean is that of the first so many.
-IN_THE_MEAN = 5
+MEANS = {"the first five": slice(5), "the last two": slice(-2, None)}
 ECONOMICS = Economics(contribution=400, contact_cost=50)
 
 
@@ -59,11 +60,9 @@ def accuracy(folder: Path) -> None:
             f"{len(train(*_request(file, folder)).figures.coefficients)} coefficients on all rows"
         )
         print(f"{file:22}", *cells, calibration, speed, size, sep=" | ", flush=True)
-    print(
-        "mean",
-        *(f"{n} {np.mean([row[n] for row in aucs[:IN_THE_MEAN]]):.4f}" for n in aucs[0]),
-        sep=" | ",
-    )
+    for label, files in MEANS.items():
+        means = (f"{n} {np.mean([row[n] for row in aucs[files]]):.4f}" for n in aucs[0])
+        print(f"mean of {label}", *means, sep=" | ")
 
 
 def profit(folder: Path) -> None:
@@ -95,7 +94,7 @@ def _ours(file: str, folder: Path, economics: Economics | None = None, **options
     seen, unseen = (table.take(np.flatnonzero(rows)).slice(0, table.rows) for rows in (~held, held))
 
     def work() -> Floats:
-        model = train(seen, specification, training.Work(economics)).model
+        model = train(seen, specification, training.TrainingContext(economics)).model
         return score_table(model, unseen, reasons=False).values
 
     return work
@@ -106,7 +105,7 @@ def _split(file: str) -> tuple[Any, Floats, Any, Floats]:
 
     target, excluded = SETS[file]
     leads = pd.read_csv(DATA / file, sep=None, engine="python", na_values=[" "])
-    outcomes = leads[target].astype(str).str.lower().isin(["1", "yes"]).to_numpy(float)
+    outcomes = leads[target].astype(str).str.lower().isin(["1", "yes", "true"]).to_numpy(float)
     leads = leads.drop(columns=[target, *excluded])
     leads = leads.astype(dict.fromkeys(leads.select_dtypes(exclude="number"), "category"))
     held = np.arange(len(leads)) % 4 == 3

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from app.engine.features.frame import Frame, Source, read_column
-from app.engine.features.recipe import learn_recipe
+from app.engine.features.recipe import bases_of, learn_recipe
 from app.engine.features.squares import Squares
 from app.engine.features.terms import Factor
 from app.engine.features.traits import FREE_MAIL, trait_name
@@ -76,7 +76,11 @@ def equation(frame, sources, terms, coefficients=None, seed=0):
             recipe.encode(frame),
         )
         for term, span in recipe.spans.items():
-            weights = [weight for _, weight in recipe.entries(term, encoded) if weight is not None]
+            weights = [
+                weight
+                for _, weight in recipe.entries(term, bases_of([term], encoded))
+                if weight is not None
+            ]
             coefficients[span] /= max([1.0, *(np.abs(each).mean() for each in weights)])
     return Equation(recipe=recipe, squares=squares, coefficients=list(coefficients))
 

@@ -1,7 +1,7 @@
 """Each column's effects as rows of a table, with intervals on one scale."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from app.engine.explaining.number_formats import column_value
 from app.engine.features.encodings import LABEL_WORDS, CategoryEncoding
@@ -12,13 +12,17 @@ from app.engine.training.figures import Driver
 
 @dataclass(frozen=True)
 class Contrast:
-    """What `value` in place of `against` goes with, in the page's unit."""
+    """What `value` in place of `against` goes with, in the page's unit.
+
+    The columns `along_with` change too, and do not stay.
+    """
 
     value: str
     against: str
     effect: float
     low: float | None
     high: float | None
+    along_with: Sequence[str] = field(default=(), kw_only=True)
 
     @property
     def direction(self) -> str:
@@ -67,19 +71,23 @@ def column_effects(
         if not isinstance(encoding, CategoryEncoding):
             return 0.0
         share = encoding.shares[encoding.labels.index(effect.level or "")]
-        return share * abs(effect.marginal_effect)
+        return share * abs(_size(effect))
 
     found = []
     for driver in drivers:
         own = [effect for effect in effects if effect.column == driver.column]
         shown = sorted(own, key=weight, reverse=True)[:most_levels]
-        shown.sort(key=lambda effect: (effect.level is not None, -effect.marginal_effect))
+        shown.sort(key=lambda effect: (effect.level is not None, -_size(effect)))
         if shown:
             contrasts = [row for effect in shown for row in _contrasts(effect, unit)]
             found.append(
                 ColumnEffects(driver.column, driver.share, contrasts, len(own) - len(shown))
             )
     return found
+
+
+def _size(effect: MarginalEffect) -> float:
+    return effect.joint.effect if effect.joint else effect.marginal_effect
 
 
 def _contrasts(effect: MarginalEffect, unit: float) -> list[Contrast]:
@@ -96,5 +104,9 @@ def _contrast(effect: MarginalEffect, swing: Swing | None, unit: float) -> Contr
     elif swing:
         value, against = column_value(swing.high), column_value(swing.low)
         size, ends = swing.effect, (swing.ci_low, swing.ci_high)
+    if joint := effect.joint:
+        size, ends = joint.effect, (joint.ci_low, joint.ci_high)
     low, high = (None if end is None else end / unit for end in ends)
-    return Contrast(value, against, size / unit, low, high)
+    return Contrast(
+        value, against, size / unit, low, high, along_with=joint.columns if joint else ()
+    )

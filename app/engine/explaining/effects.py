@@ -122,6 +122,12 @@ def _sentence(words: Vocabulary, equation: Equation, effect: MarginalEffect) -> 
         swing = effect.swing
         size, ends = swing.effect, (swing.ci_low, swing.ci_high)
         change = f"{column} being {plain_number(swing.high)} instead of {plain_number(swing.low)}"
+    if joint := effect.joint:
+        return (
+            f"On average, {change}, with what comes with that in {' and '.join(joint.columns)}, "
+            f"goes with {words.describe_change(abs(joint.effect), _way(joint.effect))}. The data "
+            "cannot tell which of these columns it is due to."
+        )
     result = words.describe_change(abs(size), _way(size))
     unclear = math.prod(end or 0.0 for end in ends) <= 0
     curved = effect.swing is not None and equation.recipe.number(column).held

@@ -3,8 +3,8 @@
 import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cached_property
-from itertools import product
-from typing import Annotated, Any, NamedTuple, TypeAlias
+from itertools import product, takewhile
+from typing import Annotated, Any, NamedTuple, TypeAlias, assert_never
 
 import numpy as np
 from pydantic import BaseModel, Field
@@ -52,7 +52,7 @@ class Scaling(NamedTuple):
 
 
 class Recipe(BaseModel, frozen=True):
-    """Terms that are single numbers come first, then those with a table of coefficients."""
+    """Terms that are single numbers come first, then those with a table, then any weak pairs."""
 
     encodings: dict[str, Annotated[Encoding, Field(discriminator="kind")]]
     terms: list[Term]
@@ -77,6 +77,16 @@ class Recipe(BaseModel, frozen=True):
         }
         return Recipe(encodings=encodings, terms=self.terms)
 
+    def reaching_over(self, frame: Frame) -> "Recipe":
+        """With each number's range widened to take in these rows too."""
+        encodings = dict(self.encodings)
+        for name, each in self.encodings.items():
+            if isinstance(each, NumberEncoding):
+                low = float(np.nanmin(frame.numbers(name), initial=each.low))
+                high = float(np.nanmax(frame.numbers(name), initial=each.high))
+                encodings[name] = each.model_copy(update={"low": low, "high": high})
+        return Recipe(encodings=encodings, terms=self.terms)
+
     def number(self, column: str) -> NumberEncoding:
         encoding = self.encodings[column]
         assert isinstance(encoding, NumberEncoding)
@@ -88,9 +98,15 @@ class Recipe(BaseModel, frozen=True):
         return encoding
 
     def size(self, factor: Factor) -> int:
-        if factor.shape == "levels":
-            return len(self.category(factor.column).labels)
-        return len(factor.knots) or 1
+        match factor.form:
+            case "number":
+                return 1
+            case "levels":
+                return len(self.category(factor.column).labels)
+            case "curve":
+                return len(factor.knots)
+            case _:
+                assert_never(factor.form)
 
     def shape(self, term: Term) -> tuple[int, ...]:
         return tuple(self.size(factor) for factor in term)
@@ -111,36 +127,46 @@ class Recipe(BaseModel, frozen=True):
         return ["intercept", *(":".join(entry) for table in tables for entry in table)]
 
     def _entry_names(self, factor: Factor) -> list[str]:
-        if factor.shape == "levels":
-            return [f"{factor.column}={label}" for label in self.category(factor.column).labels]
-        return [f"{factor.column}@{knot:.10g}" for knot in factor.knots] or [factor.name]
+        name = factor.name
+        match factor.form:
+            case "number":
+                return [name]
+            case "levels":
+                return [f"{name}={label}" for label in self.category(factor.column).labels]
+            case "curve":
+                return [f"{name}@{knot:.10g}" for knot in factor.knots]
+            case _:
+                assert_never(factor.form)
 
     def encode(self, frame: Frame) -> Encoded:
         return {name: each.encode(frame.columns[name]) for name, each in self.encodings.items()}
 
-    def entries(self, term: Term, encoded: Encoded) -> Iterator[tuple[Any, Any]]:
+    def entries(self, term: Term, bases: Mapping[Factor, Basis]) -> Iterator[tuple[Any, Any]]:
         """Where each row falls in the term's table of coefficients, and with what weight."""
-        return tensor([basis(factor, encoded[factor.column]) for factor in term], self.shape(term))
+        return tensor([bases[factor] for factor in term], self.shape(term))
 
     def design(self, encoded: Encoded, rows: int, *, scaled: bool) -> tuple[Design, Scaling]:
-        dense_terms = [term for term in self.terms if is_dense(term)]
+        dense_terms = list(takewhile(is_dense, self.terms))
+        tables = self.terms[len(dense_terms) :]
         dense = np.empty((len(dense_terms), rows))
         scaling = Scaling(np.zeros(len(dense)), np.ones(len(dense)))
 
         def fill(index: int) -> None:
+            term = dense_terms[index]
             with np.errstate(all="ignore"):
-                ((_, values),) = self.entries(dense_terms[index], encoded)
+                ((_, values),) = self.entries(term, bases_of([term], encoded))
                 column = dense[index]
                 column[:] = values
                 if scaled:
                     scaling.centres[index], scaling.scales[index] = _standardise(column)
-            _require_usable(scaling.scales[index], ":".join(f.name for f in dense_terms[index]))
+            _require_usable(scaling.scales[index], ":".join(f.name for f in term))
 
         in_parallel(fill, range(len(dense)))
+        bases = bases_of(tables, encoded)
         slots = [
             Slot(self.spans[term], codes, values)
-            for term in self.terms[len(dense) :]
-            for codes, values in self.entries(term, encoded)
+            for term in tables
+            for codes, values in self.entries(term, bases)
         ]
         return Design.of(dense.T, slots), scaling
 
@@ -183,14 +209,26 @@ def is_dense(term: Term) -> bool:
 
 
 def basis(factor: Factor, column: Filled | Integers) -> Basis:
-    if not isinstance(column, Filled):
-        return [(column, None)]
-    if factor.is_number:
-        return [(0, factor.number(*column))]
-    knots = np.array(factor.knots)
-    left = np.searchsorted(knots[1:-1], column.values, side="right")
-    along = ((column.values - knots[left]) / np.diff(knots)[left]).clip(0.0, 1.0)
-    return [(left, 1.0 - along), (left + 1, along)]
+    match factor.form:
+        case "levels":
+            return [(column, None)]
+        case "number":
+            assert isinstance(column, Filled)
+            return [(0, factor.number(*column))]
+        case "curve":
+            assert isinstance(column, Filled)
+            knots = np.array(factor.knots)
+            left = np.searchsorted(knots[1:-1], column.values, side="right")
+            along = ((column.values - knots[left]) / np.diff(knots)[left]).clip(0.0, 1.0)
+            return [(left, 1.0 - along), (left + 1, along)]
+        case _:
+            assert_never(factor.form)
+
+
+def bases_of(terms: Sequence[Term], encoded: Encoded) -> dict[Factor, Basis]:
+    """Each factor's, worked out once however many terms share it."""
+    factors = dict.fromkeys(factor for term in terms for factor in term)
+    return {factor: basis(factor, encoded[factor.column]) for factor in factors}
 
 
 def tensor(bases: Sequence[Basis], shape: Sequence[int]) -> Iterator[tuple[Any, Any]]:

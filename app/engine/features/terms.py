@@ -3,13 +3,15 @@
 import re
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, assert_never
 
 import numpy as np
 
 from app.errors import Problem
 
 Shape = Literal["value", "log", "log1p", "blank", "levels", "curve", "renewal"]
+# How a factor meets its coefficients. Most code needs to know no more of its shape.
+Form = Literal["number", "levels", "curve"]
 
 MAX_FACTORS = 3
 # A tenure this close to a whole period has completed it, so the step is not at the whole number.
@@ -37,43 +39,85 @@ class Factor:
     cycle: float = 0.0
 
     @property
+    def form(self) -> Form:
+        match self.shape:
+            case "value" | "log" | "log1p" | "blank" | "renewal":
+                return "number"
+            case "levels" | "curve":
+                return self.shape
+            case _:
+                assert_never(self.shape)
+
+    @property
     def is_number(self) -> bool:
-        return self.shape not in ("levels", "curve")
+        return self.form == "number"
 
     @property
     def bends(self) -> bool:
-        return self.shape in ("log", "log1p", "curve", "renewal") or self.power > 1
+        match self.shape:
+            case "log" | "log1p" | "curve" | "renewal":
+                return True
+            case "value":
+                return self.power > 1
+            case "blank" | "levels":
+                return False
+            case _:
+                assert_never(self.shape)
+
+    @property
+    def pole(self) -> float | None:
+        """For a logarithm, the value at which it falls to minus infinity."""
+        match self.shape:
+            case "log":
+                return 0.0
+            case "log1p":
+                return -1.0
+            case "value" | "blank" | "levels" | "curve" | "renewal":
+                return None
+            case _:
+                assert_never(self.shape)
 
     def number(self, value: Any, blank: Any) -> Any:
         """The factor at one value or an array of them, by steps that give both the same digits."""
-        if self.shape == "blank":
-            return blank * 1.0
-        if self.shape == "log":
-            return np.log(value)
-        if self.shape == "log1p":
-            return np.log1p(value)
-        if self.shape == "renewal":
-            since = np.floor(value + JUST_SHORT) - self.origin
-            return (
-                (since >= 0) & ((since % self.cycle if self.cycle else since) < self.width)
-            ) * 1.0
-        base = result = value - self.origin if self.origin else value
-        for _ in range(self.power - 1):
-            result = result * base
-        return result
+        match self.shape:
+            case "value":
+                base = result = value - self.origin if self.origin else value
+                for _ in range(self.power - 1):
+                    result = result * base
+                return result
+            case "blank":
+                return blank * 1.0
+            case "log":
+                return np.log(value)
+            case "log1p":
+                return np.log1p(value)
+            case "renewal":
+                since = np.floor(value + JUST_SHORT) - self.origin
+                in_cycle = since % self.cycle if self.cycle else since
+                return ((since >= 0) & (in_cycle < self.width)) * 1.0
+            case "levels" | "curve":
+                raise TypeError(f"{self.shape} is no single number")
+            case _:
+                assert_never(self.shape)
 
     @property
     def name(self) -> str:
-        if self.shape == "blank":
-            return f"{self.column}=(blank)"
-        if self.shape == "log":
-            return f"log({self.column})"
-        if self.shape == "log1p":
-            return f"log(1+{self.column})"
-        if self.shape == "renewal":
-            return f"{self.column}=({'renewal' if self.cycle else 'first renewal'})"
-        base = f"({self.column}{-self.origin:+.6g})" if self.origin else self.column
-        return base if self.power == 1 else f"{base}^{self.power}"
+        match self.shape:
+            case "value":
+                base = f"({self.column}{-self.origin:+.6g})" if self.origin else self.column
+                return base if self.power == 1 else f"{base}^{self.power}"
+            case "blank":
+                return f"{self.column}=(blank)"
+            case "log":
+                return f"log({self.column})"
+            case "log1p":
+                return f"log(1+{self.column})"
+            case "renewal":
+                return f"{self.column}=({'renewal' if self.cycle else 'first renewal'})"
+            case "levels" | "curve":
+                return self.column
+            case _:
+                assert_never(self.shape)
 
 
 Term: TypeAlias = tuple[Factor, ...]

@@ -10,12 +10,13 @@ A column's effect is what the score would lose if that column alone were typical
 whole of each product that the column is in, so effects do not add up to the score.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import compress, product
-from typing import Any
+from typing import Any, assert_never
 
 import numpy as np
 
@@ -58,15 +59,19 @@ class Contributions:
     def __init__(self, recipe: Recipe, coefficients: Floats, squares: Squares) -> None:
         self.recipe, self._squares = recipe, squares
         self.columns = squares.without_squares(recipe.encodings)
-        self.centres = {factor: self._centre(factor) for term in recipe.terms for factor in term}
+        factors = dict.fromkeys(factor for term in recipe.terms for factor in term)
+        self.centres = {factor: self._centre(factor) for factor in factors}
         tables: dict[Term, Floats] = defaultdict(lambda: np.zeros(()))
         for term, span in recipe.spans.items():
-            for departs in product((False, True), repeat=len(term)):
-                table = coefficients[span].reshape(recipe.shape(term))
-                for axis in reversed(range(len(term))):
-                    table = self._split(table, axis, term[axis], departs=departs[axis])
-                factors = tuple(compress(term, departs))
-                tables[factors] = tables[factors] + table
+            parts = [coefficients[span.start : span.stop].reshape(recipe.shape(term))]
+            for axis in reversed(range(len(term))):
+                at_centre, departing = zip(
+                    *(self._split(part, axis, term[axis]) for part in parts), strict=True
+                )
+                parts = [*at_centre, *departing]
+            for departs, table in zip(product((False, True), repeat=len(term)), parts, strict=True):
+                key = tuple(compress(term, departs))
+                tables[key] = tables[key] + table
         self.base = float(coefficients[0] + tables.pop((), 0.0))
         self.pieces = [
             Piece(key, table / len(key), tuple(squares.owner(f.column) for f in key))
@@ -132,7 +137,7 @@ class Contributions:
         return [(0, entries[0][1] - self.centres[factor][0])] if factor.is_number else entries
 
     def _centre(self, factor: Factor) -> Floats:
-        if factor.shape == "levels":
+        if factor.form == "levels":
             return np.array(self.recipe.category(factor.column).shares)
         # The typical lead's square is that of its own value, whatever the squares' median.
         owner = self._squares.owner(factor.column)
@@ -145,16 +150,23 @@ class Contributions:
             centre[place] += weight[0]
         return centre
 
-    def _split(self, table: Floats, axis: int, factor: Factor, *, departs: bool) -> Floats:
-        at_centre: Floats = np.tensordot(table, self.centres[factor], axes=(axis, 0))
-        if not departs:
-            return at_centre
-        if factor.is_number:
-            return table
+    def _split(self, table: Floats, axis: int, factor: Factor) -> tuple[Floats, Floats]:
+        """The table at the factor's centre, and the table over its departures."""
+        before, size, after = table.shape[:axis], table.shape[axis], table.shape[axis + 1 :]
+        blocks = table.reshape(math.prod(before), size, -1)
+        at_centre = self.centres[factor] @ blocks
         # The weights of levels and of curves add up to 1, so the centre can leave the table.
-        centred = table - np.expand_dims(at_centre, axis)
-        if factor.shape == "curve":
-            return centred
-        if (encoding := self.recipe.category(factor.column)).thin:
-            np.moveaxis(centred, axis, 0)[encoding.unlisted_code] = 0
-        return np.concatenate([centred, np.zeros_like(centred.take([0], axis))], axis)
+        match factor.form:
+            case "number":
+                departing = blocks
+            case "curve":
+                departing = blocks - at_centre[:, None]
+            case "levels":
+                # A last entry, of 0, is the average lead's.
+                departing = np.zeros((len(blocks), size + 1, blocks.shape[2]))
+                departing[:, :size] = blocks - at_centre[:, None]
+                if (encoding := self.recipe.category(factor.column)).thin:
+                    departing[:, encoding.unlisted_code] = 0
+            case _:
+                assert_never(factor.form)
+        return at_centre.reshape((*before, *after)), departing.reshape((*before, -1, *after))

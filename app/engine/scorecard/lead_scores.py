@@ -5,13 +5,13 @@ It adds the same pieces in the same order as the back end for tables, so both gi
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, assert_never
 
 import numpy as np
 
 from app.engine.features.encodings import CategoryEncoding
 from app.engine.features.recipe import Basis, tensor
-from app.engine.features.terms import Factor
+from app.engine.features.terms import Factor, Form
 from app.engine.scorecard.grades import grade_meanings
 from app.engine.scorecard.lead_reading import LeadReader, LeadValues
 from app.engine.scorecard.lead_reasons import lead_reasons
@@ -133,7 +133,7 @@ class _Equation:
                 self._pieces.append((piece.factors, piece.table.shape, table, owners, others))
             started.update(piece.owners)
         factors = dict.fromkeys(factor for factors, *_ in self._pieces for factor in factors)
-        self._factors = [(f, place[f.column], float(parts.centres[f][0])) for f in factors]
+        self._factors = [(f, f.form, place[f.column], float(parts.centres[f][0])) for f in factors]
         number = {factor: index for index, factor in enumerate(factors)}
         self._steps = [([number[f] for f in each], *rest) for each, *rest in self._pieces]
         self._categories, self._numbers = [], []
@@ -157,36 +157,42 @@ class _Equation:
             if value is None or not low <= value <= high:
                 value = self._unusual(index, value, notes)
             encoded[index], totals[index] = value, slope * (value - centre)
-        others = self._add_pieces(values, encoded, totals) if self._steps else {}
+        others = self._add_pieces(values, encoded, totals) if self._steps else []
         del totals[self._owners :]
         score = self._base
         for total in totals:
             score += total
-        for index, shares in others.items():
+        for index, shares in enumerate(others):
             totals[index] += shares
         totals.append(0.0)
         return _Scored(score, totals)
 
     def _add_pieces(
         self, values: LeadValues, encoded: list[Any], totals: list[float]
-    ) -> dict[int, float]:
-        """Gives, for each column in a pair, the shares that went to its partners."""
-        to_others: dict[int, float] = {}
+    ) -> list[float]:
+        """Gives, for each column, the shares that went to its partners."""
+        to_others = [0.0] * self._owners
         bases = [
-            _departure(factor, encoded[index], centre, blank=values[factor.column] is None)
-            for factor, index, centre in self._factors
+            _departure(factor, form, encoded[index], centre, blank=values[factor.column] is None)
+            for factor, form, index, centre in self._factors
         ]
         for factors, shape, table, owners, others in self._steps:
             value = 0.0
-            entries = (
-                bases[factors[0]] if len(shape) == 1 else tensor([bases[f] for f in factors], shape)
-            )
-            for place, weight in entries:
-                value += table[place] if weight is None else table[place] * weight
+            if len(factors) == 2:  # As `tensor`, written out: a model may have hundreds of pairs.
+                for row, first in bases[factors[0]]:
+                    for column, second in bases[factors[1]]:
+                        value += table[row * shape[1] + column] * (first * second)
+            else:
+                for place, weight in (
+                    bases[factors[0]]
+                    if len(shape) == 1
+                    else tensor([bases[f] for f in factors], shape)
+                ):
+                    value += table[place] * weight
             for owner in owners:
                 totals[owner] += value
             for owner, shares in others:
-                to_others[owner] = to_others.get(owner, 0.0) + value * shares
+                to_others[owner] += value * shares
         return to_others
 
     def _unusual(self, index: int, value: Any, notes: list[Note]) -> Any:
@@ -204,12 +210,17 @@ class _Equation:
         return float(encoding.within_bounds(value))
 
 
-def _departure(factor: Factor, value: Any, centre: float, *, blank: bool) -> Basis:
-    if factor.shape == "levels":
-        return [(value, None)]
-    if factor.shape != "curve":
-        return [(0, float(factor.number(value, blank)) - centre)]
-    knots = factor.knots
-    left = bisect_right(knots, value, 1, len(knots) - 1) - 1
-    along = min(max((value - knots[left]) / (knots[left + 1] - knots[left]), 0.0), 1.0)
-    return [(left, 1.0 - along), (left + 1, along)]
+def _departure(factor: Factor, form: Form, value: Any, centre: float, *, blank: bool) -> Basis:
+    """As in a table, but a level weighs 1, which changes no digit and spares a test."""
+    match form:
+        case "levels":
+            return [(value, 1.0)]
+        case "number":
+            return [(0, float(factor.number(value, blank)) - centre)]
+        case "curve":
+            knots = factor.knots
+            left = bisect_right(knots, value, 1, len(knots) - 1) - 1
+            along = min(max((value - knots[left]) / (knots[left + 1] - knots[left]), 0.0), 1.0)
+            return [(left, 1.0 - along), (left + 1, along)]
+        case _:
+            assert_never(form)

@@ -6,7 +6,7 @@ column, or on two or three for a pair or a triple. Rows with no `adds` say how t
 
 from collections.abc import Iterator
 from itertools import product
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, assert_never
 
 import numpy as np
 import polars as pl
@@ -19,12 +19,8 @@ from app.engine.scorecard.contributions import Piece
 from app.engine.scorecard.reason_phrases import time_unit
 from app.engine.scorecard.scorecard import INVERSE_MILLS, MAIN, Equation, Scorecard
 from app.engine.stats.arrays import Floats
+from app.engine.stats.links import Kind
 
-_FORMULAS = {
-    "logit": "1 / (1 + EXP(-total))",
-    "probit": "NORM.S.DIST(total, TRUE)",
-    "linear": "total",
-}
 _MILLS = "NORM.S.DIST(total, FALSE) / NORM.S.DIST(total, TRUE)"
 _OTHERWISE = "is anything else"
 _BETWEEN = "Between two rows, interpolate. Beyond the first or the last, take that row."
@@ -72,9 +68,21 @@ def _rule(column: str | None, when: str, value: str | float, note: str | None = 
     return _Row((_Condition(column, when, _digits(value)),), note)
 
 
+def _mean_formula(kind: Kind) -> str:
+    match kind:
+        case "logit":
+            return "1 / (1 + EXP(-total))"
+        case "probit":
+            return "NORM.S.DIST(total, TRUE)"
+        case "linear":
+            return "total"
+        case _:
+            assert_never(kind)
+
+
 def _use(model: Scorecard, name: str) -> Iterator[_Row]:
     """Whom the equation is for, and what becomes of its total."""
-    formula = _FORMULAS[model.kind]
+    formula = _mean_formula(model.kind)
     follow_ups = {equation: field for field, equation in model.follow_ups.items()}
     if name in follow_ups:
         yield _rule(follow_ups[name], "equals", "total")
@@ -153,31 +161,41 @@ def _additions(equation: Equation) -> Iterator[_Row]:
 
 def _choices(equation: Equation, factor: Factor) -> Iterator[tuple[_Condition, Floats]]:
     """Each condition on the factor's column, with its weights on the factor's entries."""
-    name, recipe = factor.column, equation.recipe
-    if factor.shape == "levels":
-        yield from _levels(name, recipe.category(name))
-        return
-    if factor.shape == "curve":
-        for knot, weights in zip(factor.knots, np.eye(len(factor.knots)), strict=True):
-            yield _Condition(name, "is at", _digits(knot)), weights
-        return
-    encoding, centre = recipe.number(name), equation.contributions.centres[factor]
-    if factor.shape == "blank":
-        yield _Condition(name, "is blank"), np.ones(1)
-    elif factor.shape == "renewal":
-        for period in range(int(encoding.low), int(encoding.high) + 2):
-            if factor.number(period, blank=False):
-                yield _Condition(name, "has completed", str(period)), 1 - centre
-        yield _Condition(name, _OTHERWISE), -centre
-    elif encoding.kind == "boolean":
-        for answer, value in (("yes", 1.0), ("no", 0.0)):
-            yield _Condition(name, "is", answer), factor.number(value, blank=False) - centre
-    elif factor.shape == "value" and factor.power == 1:
-        typical = centre[0] + factor.origin if name in equation.squares else encoding.typical
-        yield _Condition(name, "per unit above", _digits(typical)), np.ones(1)
-    else:
-        when = f"per unit of {_formula(factor)} above"
-        yield _Condition(name, when, _digits(centre[0])), np.ones(1)
+    name, recipe, centre = factor.column, equation.recipe, equation.contributions.centres[factor]
+    match factor.shape:
+        case "levels":
+            yield from _levels(name, recipe.category(name))
+        case "curve":
+            for knot, weights in zip(factor.knots, np.eye(len(factor.knots)), strict=True):
+                yield _Condition(name, "is at", _digits(knot)), weights
+        case "blank":
+            yield _Condition(name, "is blank"), np.ones(1)
+        case "renewal":
+            encoding = recipe.number(name)
+            for period in range(int(encoding.low), int(encoding.high) + 2):
+                if factor.number(period, blank=False):
+                    yield _Condition(name, "has completed", str(period)), 1 - centre
+            yield _Condition(name, _OTHERWISE), -centre
+        case "value" | "log" | "log1p" if recipe.number(name).kind == "boolean":
+            for answer, value in (("yes", 1.0), ("no", 0.0)):
+                yield _Condition(name, "is", answer), factor.number(value, blank=False) - centre
+        case "value" if factor.power == 1:
+            is_square = name in equation.squares
+            typical = centre[0] + factor.origin if is_square else recipe.number(name).typical
+            yield _Condition(name, "per unit above", _digits(typical)), np.ones(1)
+        case "value":
+            base = f"(x - {_digits(factor.origin)})" if factor.origin else "x"
+            yield _per_unit_of(f"{base}^{factor.power}", name, centre)
+        case "log":
+            yield _per_unit_of("LN(x)", name, centre)
+        case "log1p":
+            yield _per_unit_of("LN(1 + x)", name, centre)
+        case _:
+            assert_never(factor.shape)
+
+
+def _per_unit_of(formula: str, column: str, centre: Floats) -> tuple[_Condition, Floats]:
+    return _Condition(column, f"per unit of {formula} above", _digits(centre[0])), np.ones(1)
 
 
 def _levels(name: str, encoding: CategoryEncoding) -> Iterator[tuple[_Condition, Floats]]:
@@ -200,24 +218,20 @@ def _pooled_keys(encoding: CategoryEncoding) -> list[str]:
     return sorted(pooled) if encoding.pool_code is None else []
 
 
-def _formula(factor: Factor) -> str:
-    if factor.shape in ("log", "log1p"):
-        return "LN(x)" if factor.shape == "log" else "LN(1 + x)"
-    return (
-        f"(x - {_digits(factor.origin)})^{factor.power}" if factor.origin else f"x^{factor.power}"
-    )
-
-
 def _how_to_read(equation: Equation, piece: Piece) -> str | None:
     notes = []
     for factor in piece.factors:
-        if factor.shape == "curve":
-            notes.append(_BETWEEN)
-        elif factor.shape == "renewal":
-            notes.append("A period counts as completed from 0.05 before its end.")
-        elif factor.shape not in ("levels", "blank"):
-            is_number = equation.recipe.number(factor.column).kind == "number"
-            notes += [_PER_UNIT] * is_number
+        match factor.shape:
+            case "curve":
+                notes.append(_BETWEEN)
+            case "renewal":
+                notes.append("A period counts as completed from 0.05 before its end.")
+            case "value" | "log" | "log1p":
+                notes += [_PER_UNIT] * (equation.recipe.number(factor.column).kind == "number")
+            case "levels" | "blank":
+                pass
+            case _:
+                assert_never(factor.shape)
     return " ".join(dict.fromkeys(notes)) or None
 
 

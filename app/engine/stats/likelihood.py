@@ -39,6 +39,10 @@ class Regression:
     def reweighted(self, factor: float) -> "Regression":
         return replace(self, weights=self.weights * factor)
 
+    def offset_by(self, offsets: Floats) -> "Regression":
+        """With these added to the rows' scores, in place of any baseline."""
+        return replace(self, baseline=Baseline(offsets, np.ones(len(offsets))))
+
     def null_coefficients(self) -> Floats:
         """The best fit that has an intercept alone. A baseline is taken to have that in it."""
         coefficients = np.zeros(self.design.width)

@@ -38,16 +38,18 @@ def penalty_of(priors: Sequence[Prior], width: int) -> Floats:
     return penalty
 
 
-def leave_one_out(regression: Regression, top: Maximum, lead_weights: Floats) -> Floats:
+def leave_one_out(
+    regression: Regression, top: Maximum, lead_weights: Floats, further: Floats | float = 0.0
+) -> Floats:
     """Each row's log-likelihood under the fit without that lead, by one Newton step away from it.
 
     Taking out a lead of weight `u` moves its score by `−u·slope·q / (1 − u·curvature·q)`, where
-    `q = xᵀ·H⁻¹·x` (Rad and Maleki's approximate leave-one-out; exact for a linear fit).
+    `q = xᵀ·H⁻¹·x` (Rad and Maleki's approximate leave-one-out; exact for a linear fit). Terms
+    that were fitted outside the design add `further` to `q`.
     """
     score = regression.design.times(top.coefficients)
-    leverage = (
-        regression.design.by_row(lambda chunk: chunk.quadratic_form(top.inverse)) * lead_weights
-    )
+    own = regression.design.by_row(lambda chunk: chunk.quadratic_form(top.inverse))
+    leverage = (own + further) * lead_weights
     terms = regression.terms_at(score)
     move = terms.slope * leverage / np.maximum(1 - terms.curvature * leverage, 0.01)
     # One step overshoots for a lone extreme value, which would then decide every comparison.

@@ -3,25 +3,29 @@
 They need the rows, so they are worked out in training and stored with the version.
 """
 
-from collections.abc import Iterator, Mapping
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 import numpy as np
 from pydantic import BaseModel, Field
 
 from app.engine.features.encodings import BLANK_LABEL, PRIVATE_BELOW_LEADS, CategoryEncoding, Filled
-from app.engine.features.recipe import Recipe
-from app.engine.features.terms import Factor
-from app.engine.stats.arrays import Floats, Integers
+from app.engine.features.recipe import Recipe, bases_of, basis
+from app.engine.features.terms import Factor, Term
+from app.engine.stats.arrays import Floats, Integers, Mask
 from app.engine.stats.links import BinaryLink, Link
 from app.engine.stats.measures import Z95
 from app.engine.stats.threads import heartbeat
 from app.engine.training.figures import Figure, optional
 from app.engine.training.fitting import Fitted
+from app.engine.training.overlap import Overlap
 from app.engine.training.profiles import Profile, Profiles
 from app.engine.training.sample import Sample
 
 # Every row counts while rows times changes stay under the first figure; else a sample does.
+# A weak pair makes each change dearer by so much.
+_WORK_A_WEAK_PAIR = 1.0
 _EXACT_WORK = 1e7
 _SAMPLED_WORK = 1.5e6
 _FEWEST_ROWS = 3000
@@ -29,6 +33,8 @@ _FEWEST_ROWS = 3000
 _STEP = 1e-5
 # A swing runs between the outer two of these quantiles. A turn is looked for at the others.
 _TURNING_SHARES = (0.1, 0.3, 0.5, 0.7, 0.9)
+# Another column changes along with a value if that leaves at most this share of the standard error.
+_SHARPENED = 0.7
 
 
 class Swing(BaseModel):
@@ -47,6 +53,15 @@ class Swing(BaseModel):
         return (self.ci_low or 0) * (self.ci_high or 0) > 0
 
 
+class JointEffect(BaseModel):
+    """A change of value, together with the change in other columns that comes with it."""
+
+    columns: list[str] = Field(description="They change too, to what leads of each value have.")
+    effect: float = Field(description="The mean change in probability, or in the amount.")
+    ci_low: Figure = Field(description="The low end of its 95% interval.")
+    ci_high: Figure = Field(description="The high end of its 95% interval.")
+
+
 class MarginalEffect(BaseModel):
     column: str = Field(description="A column of the model.")
     level: str | None = optional("For a category: the value that is compared with `reference`.")
@@ -63,6 +78,14 @@ class MarginalEffect(BaseModel):
         [], description="For a curve that turns within its swing: up to the turn, and on from it."
     )
     profile: Profile | None = None
+    joint: JointEffect | None = optional(
+        "Where a value goes so closely with other columns that its own effect is unclear, and the "
+        "effect of them together is clear."
+    )
+
+    @property
+    def is_clear(self) -> bool:
+        return (self.ci_low or 0) * (self.ci_high or 0) > 0
 
 
 class Mean(NamedTuple):
@@ -72,15 +95,24 @@ class Mean(NamedTuple):
     gradient: Floats
 
 
+class Value(NamedTuple):
+    """One value of a column: the `changes` that give it to all, and the `rows` that have it."""
+
+    changes: Mapping[str, Filled | Integers]
+    rows: Mask
+    mean: Mean
+
+
 def marginal_effects(fitted: Fitted, sample: Sample, link: Link) -> list[MarginalEffect]:
     encodings = fitted.equation.recipe.encodings.values()
-    changes = sum(
+    changes = (1 + _WORK_A_WEAK_PAIR * len(fitted.weak_pairs)) * sum(
         len(each.labels) if isinstance(each, CategoryEncoding) else 4 for each in encodings
     )
-    leads = float(sample.counts.sum())
-    if sample.frame.rows * changes > _EXACT_WORK:
+    leads = float(sample.by_lead[1].sum())
+    rows = sample.frame.rows
+    if rows * changes > _EXACT_WORK:
         sample = sample.at_most(max(int(_SAMPLED_WORK / changes), _FEWEST_ROWS))
-    population = Population(fitted, sample, link)
+    population = Population(fitted, sample, link, sample.frame.rows / rows)
     columns = fitted.equation.contributions.columns
     effects = [effect for column in columns for effect in population.effects(column)]
     profiles = Profiles(fitted.equation, sample, link)
@@ -106,43 +138,91 @@ def _rests_on_few(effect: MarginalEffect, recipe: Recipe, leads: float) -> bool:
 
 
 class Population:
-    def __init__(self, fitted: Fitted, sample: Sample, link: Link) -> None:
+    """The `sample` is this `share` of the rows that were fitted."""
+
+    def __init__(self, fitted: Fitted, sample: Sample, link: Link, share: float) -> None:
         self._recipe, self._squares = fitted.equation.recipe, fitted.equation.squares
         self._fit, self._link, self._weights = (
             fitted.fit,
             link,
             sample.weights / sample.weights.sum(),
         )
+        self._weak_root, self._leads = fitted.weak_pairs_root.T, sample.leads
         self._encoded = self._recipe.encode(sample.frame)
+        self._overlap = Overlap(sample, self._encoded, share)
         self._design, _ = self._recipe.design(self._encoded, sample.frame.rows, scaled=False)
-        self._scores = self._design.times(self._fit.coefficients)
+        self._bases = bases_of([t for t in self._recipe.terms if len(t) > 1], self._encoded)
+        self._without = lru_cache(1)(self._scores_without)
 
     def effects(self, column: str) -> Iterator[MarginalEffect]:
         encoding, rows = self._recipe.encodings[column], len(self._weights)
-        if isinstance(encoding, CategoryEncoding):
-            codes = range(len(encoding.labels))
-            *means, reference = (self._mean({column: np.full(rows, code)}) for code in codes)
-            for label, mean in zip(encoding.labels, means, strict=False):
-                yield self._effect(column, mean, reference, label, encoding.labels[-1])
-            return
         present = self._encoded[column]
+        if isinstance(encoding, CategoryEncoding):
+            assert not isinstance(present, Filled)
+            *levels, reference = (
+                self._value({column: np.full(rows, code, present.dtype)}, present == code)
+                for code in range(len(encoding.labels))
+            )
+            for label, level in zip(encoding.labels, levels, strict=False):
+                yield self._contrast(column, level, reference, label, encoding.labels[-1])
+            return
         assert isinstance(present, Filled)
         if encoding.kind == "boolean":
-            yield self._effect(column, self._at(column, 1.0), self._at(column, 0.0))
+            yes, no = (self._value(self._all(column, x), present.values == x) for x in (1.0, 0.0))
+            yield self._contrast(column, yes, no)
         elif encoding.high > encoding.low and not present.blank.all():
             effect = self._derivative(column, present, encoding.high - encoding.low)
             effect.swing, effect.legs = self._swings(column, present, curved=encoding.held)
             yield effect
         if (Factor(column, "blank"),) in self._recipe.spans:
-            typical = encoding.typical
-            blank, filled = self._at(column, typical, blank=True), self._at(column, typical)
-            yield self._effect(column, blank, filled, BLANK_LABEL, "its typical value")
+            blank, filled = (
+                self._value(self._all(column, encoding.typical, blank=x), present.blank == x)
+                for x in (True, False)
+            )
+            yield self._contrast(column, blank, filled, BLANK_LABEL, "its typical value")
+
+    def _value(self, changes: Mapping[str, Filled | Integers], rows: Mask) -> Value:
+        return Value(changes, rows, self._mean(changes))
+
+    def _contrast(
+        self,
+        column: str,
+        value: Value,
+        base: Value,
+        level: str | None = None,
+        reference: str | None = None,
+    ) -> MarginalEffect:
+        """Of one value against another, and if that is unclear, with what goes with them."""
+        effect = sharpest = self._effect(column, value.mean, base.mean, level, reference)
+        if effect.is_clear or not effect.std_error:
+            return effect
+        along: list[str] = []
+        apart = self._overlap.columns_apart((value.rows, base.rows), effect.std_error)
+        for other in (name for name in apart if name != column and name not in self._squares):
+            changed, unchanged = (
+                self._mean(
+                    self._squares.follow(self._overlap.as_among(each.rows, [*along, other]))
+                    | dict(each.changes)
+                )
+                for each in (value, base)
+            )
+            tried = self._effect(column, changed, unchanged)
+            if (tried.std_error or 0) < _SHARPENED * (sharpest.std_error or 0):
+                along, sharpest = [*along, other], tried
+        if sharpest.is_clear:
+            effect.joint = JointEffect(
+                columns=along,
+                effect=sharpest.marginal_effect,
+                ci_low=sharpest.ci_low,
+                ci_high=sharpest.ci_high,
+            )
+        return effect
 
     def _derivative(self, column: str, present: Filled, width: float) -> MarginalEffect:
-        shapes = {f.shape for term in self._recipe.terms for f in term if f.column == column}
+        own = (f for term in self._recipe.terms for f in term if f.column == column)
         step: Floats = np.full(1, _STEP * (present.values.std() or width))
-        if shapes & {"log", "log1p"}:
-            step = _STEP * (present.values + ("log" not in shapes))
+        if poles := [factor.pole for factor in own if factor.pole is not None]:
+            step = _STEP * (present.values - max(poles))
         # Far from zero a tiny step would be lost to rounding, and the effect with it.
         step = np.maximum(step, _STEP**2 * np.abs(present.values))
         weights = self._weights * ~present.blank
@@ -155,12 +235,16 @@ class Population:
 
     def _swings(self, column: str, present: Filled, *, curved: bool) -> tuple[Swing, list[Swing]]:
         """The whole swing, and its two legs if it clearly goes one way and then the other."""
-        values, weights = present.values[~present.blank], self._weights[~present.blank]
+        weights = self._weights
+        if self._leads:
+            present = self._recipe.number(column).encode(self._leads.frame.columns[column])
+            weights = self._leads.counts
+        values, weights = present.values[~present.blank], weights[~present.blank]
         shares = _TURNING_SHARES if curved else _TURNING_SHARES[:: len(_TURNING_SHARES) - 1]
         points = np.unique(np.quantile(values, shares, weights=weights, method="inverted_cdf"))
         if len(points) == 1:
             points = np.array([values.min(), values.max()])
-        means = [self._at(column, point) for point in points]
+        means = [self._mean(self._all(column, point)) for point in points]
 
         def swing(start: int, end: int) -> Swing:
             change = self._effect(column, means[end], means[start])
@@ -177,9 +261,9 @@ class Population:
         both = ([swing(0, turn), swing(turn, -1)] for turn in sorted(turns))
         return swing(0, -1), next((legs for legs in both if all(x.is_clear for x in legs)), [])
 
-    def _at(self, column: str, value: float, *, blank: bool = False) -> Mean:
+    def _all(self, column: str, value: float, *, blank: bool = False) -> dict[str, Filled]:
         rows = len(self._weights)
-        return self._mean(self._moved(column, np.full(rows, value), np.full(rows, blank)))
+        return self._moved(column, np.full(rows, value), np.full(rows, blank))
 
     def _moved(self, column: str, values: Floats, blank: np.ndarray) -> dict[str, Filled]:
         return self._squares.follow({column: Filled(values, blank)})
@@ -190,30 +274,37 @@ class Population:
         """Only the terms with a changed column are worked out again."""
         heartbeat()
         weights = self._weights if weights is None else weights
-        recipe, coefficients = self._recipe, self._fit.coefficients
-        touched = [term for term in recipe.terms if any(f.column in changes for f in term)]
-        entries = {
-            term: list(recipe.entries(term, {**self._encoded, **changes})) for term in touched
-        }
-        scores = self._scores.copy()
-        for term in touched:
-            table = coefficients[recipe.spans[term]]
-            for sign, each in ((-1, recipe.entries(term, self._encoded)), (1, entries[term])):
-                for place, weight in each:
-                    scores += sign * table.take(place) * (1 if weight is None else weight)
+        recipe, (touched, rest) = self._recipe, self._without(frozenset(changes))
+        moved = {factor for term in touched for factor in term if factor.column in changes}
+        bases = self._bases | {factor: basis(factor, changes[factor.column]) for factor in moved}
+        entries = {term: list(recipe.entries(term, bases)) for term in touched}
+        scores = sum((self._added(term, own) for term, own in entries.items()), rest)
         slopes = weights * self._link.density(scores)
         gradient = self._design.transposed_times(slopes)
-        for term in touched:
+        for term, own in entries.items():
             span = recipe.spans[term]
-            gradient[span] = sum(
+            gradient[span.start : span.stop] = sum(
                 np.bincount(
-                    np.broadcast_to(place, slopes.shape),
+                    place if np.ndim(place) else np.full(len(slopes), place),
                     slopes if weight is None else slopes * weight,
                     len(span),
                 )
-                for place, weight in entries[term]
+                for place, weight in own
             )
         return Mean(float(weights @ self._link.mean(scores)), gradient)
+
+    def _scores_without(self, columns: frozenset[str]) -> tuple[list[Term], Floats]:
+        """The terms that read these columns, and the scores without those terms."""
+        recipe = self._recipe
+        touched = [term for term in recipe.terms if any(f.column in columns for f in term)]
+        others = self._fit.coefficients.copy()
+        for term in touched:
+            others[recipe.spans[term]] = 0
+        return touched, self._design.times(others)
+
+    def _added(self, term: Term, entries: Iterable[tuple[Any, Any]]) -> Any:
+        table = self._fit.coefficients[self._recipe.spans[term].start :]
+        return sum(table.take(at) if x is None else table.take(at) * x for at, x in entries)
 
     def _effect(
         self,
@@ -229,8 +320,10 @@ class Population:
         effect, gradient = changed.value - base.value, changed.gradient - base.gradient
         fit = self._fit
         coefficients, covariance = fit.unshrunk or (fit.coefficients, fit.covariance)
-        error = float(np.sqrt(abs(gradient @ covariance @ gradient)))
-        centre = effect + float(gradient @ (coefficients - fit.coefficients))
+        joint, weak = gradient[: len(covariance)], self._weak_root @ gradient
+        error = float(np.sqrt(abs(joint @ covariance @ joint) + weak @ weak))
+        size = len(joint)
+        centre = effect + float(joint @ (coefficients[:size] - fit.coefficients[:size]))
         # Tuning keeps the columns that chance has flattered, so the shrunk effect has a margin too.
         low, high = min(centre, effect) - Z95 * error, max(centre, effect) + Z95 * error
         if isinstance(self._link, BinaryLink) and not is_slope:

@@ -1,13 +1,25 @@
 """Leads as arrays, ready for a fit."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from app.engine.features.frame import Frame
 from app.engine.stats.arrays import Floats, Integers
 from app.engine.stats.likelihood import Baseline
+
+
+class Leads(NamedTuple):
+    """The leads behind a sample in which each has several rows. `of_rows` says whose a row is."""
+
+    frame: Frame
+    counts: Floats
+    of_rows: Integers
+
+    def take(self, rows: Integers) -> "Leads":
+        own, of_rows = np.unique(self.of_rows[rows], return_inverse=True)
+        return Leads(self.frame.take(own), self.counts[own], of_rows)
 
 
 @dataclass(frozen=True)
@@ -27,6 +39,13 @@ class Sample:
     copies: Floats
     clustered: bool = False
     baseline: Baseline | None = None
+    leads: Leads | None = None
+
+    @property
+    def by_lead(self) -> tuple[Frame, Floats]:
+        """The columns and the counts by which to describe the leads, each of them once."""
+        own = self.leads or self
+        return own.frame, own.counts
 
     @property
     def weights(self) -> Floats:
@@ -47,7 +66,8 @@ class Sample:
         arrays = ("outcomes", "counts", "lead_weights", "groups", "copies")
         taken: dict[str, Any] = {name: getattr(self, name).take(rows) for name in arrays}
         baseline = self.baseline and self.baseline.take(rows)
-        return replace(self, frame=self.frame.take(rows), baseline=baseline, **taken)
+        leads = self.leads and self.leads.take(rows)
+        return replace(self, frame=self.frame.take(rows), baseline=baseline, leads=leads, **taken)
 
     def at_most(self, rows: int) -> "Sample":
         if self.frame.rows <= rows:

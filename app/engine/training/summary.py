@@ -30,7 +30,9 @@ def coefficient_table(fitted: Fitted, outcome: OutcomeType, leads: float) -> lis
     estimates = fit.coefficients[fit.free]
     degrees_of_freedom = outcome.residual_degrees_of_freedom(fit.parameters, leads)
     with np.errstate(all="ignore"):
-        errors = np.sqrt(fit.covariance.diagonal()[fit.free]) * (np.nan if fitted.selected else 1)
+        errors = np.full(len(estimates), np.nan)
+        if not fitted.selected:
+            errors = np.sqrt(fit.covariance.diagonal()[fit.free])
         p_values = 2 * special.stdtr(degrees_of_freedom, -np.abs(estimates / errors))
         margins = special.stdtrit(degrees_of_freedom, 0.975) * errors
         odds = np.exp(estimates) * (1 if outcome.link.is_log_odds else np.nan)
@@ -88,13 +90,11 @@ def columns_without_clear_effect(fitted: Fitted, ranked: list[Driver]) -> list[s
     unclear = []
     # Two columns that say the same share their evidence, so a large share speaks for itself.
     for column in (driver.column for driver in ranked if driver.share < _SPEAKING_SHARE):
-        own = [
-            place
-            for term, span in equation.recipe.spans.items()
-            if any(equation.squares.owner(factor.column) == column for factor in term)
-            for place in span
-        ]
-        places = np.intersect1d(own, fit.free)
+        spans = equation.recipe.spans
+        terms = [t for t in spans if any(equation.squares.owner(f.column) == column for f in t)]
+        weak = [fitted.weak_pairs[term] for term in terms if term in fitted.weak_pairs]
+        own = [place for term in terms if term not in fitted.weak_pairs for place in spans[term]]
+        places = fit.free[np.isin(fit.free, own)]
         errors = np.sqrt(fit.covariance.diagonal()[places])
         if not errors.all():  # An exact fit.
             continue
@@ -104,9 +104,9 @@ def columns_without_clear_effect(fitted: Fitted, ranked: list[Driver]) -> list[s
         counted = (
             np.ones(len(z)) if fit.degrees_of_freedom is None else fit.degrees_of_freedom[places]
         )
-        if special.chdtrc(max(float(counted.sum()), 1), max(statistic, 0)) > _NOISE_PASSES / len(
-            ranked
-        ):
+        statistic += sum(pair.wald_statistic for pair in weak)
+        freedom = float(counted.sum()) + sum(pair.degrees_of_freedom for pair in weak)
+        if special.chdtrc(max(freedom, 1), max(statistic, 0)) > _NOISE_PASSES / len(ranked):
             unclear.append(column)
     return unclear
 

@@ -337,13 +337,13 @@ def test_the_table_may_have_other_names_for_the_columns():
 def test_a_query_is_compact_and_one_that_no_view_can_hold_is_refused():
     random = np.random.default_rng(0)
 
-    def with_a_pair(length):
-        values = [f"{number:x>{length}}" for number in range(50)]
+    def with_a_pair(count):
+        values = [f"{number:x>30}" for number in range(count)]
         leads = {name: random.permutation(values * 10) for name in "ab"}
         sources = [Source(name=name, type="category") for name in leads]
         return one_equation(leads, sources, [(levels("a"), levels("b"))])
 
-    assert len(scoring_query(with_a_pair(8), "bigquery", "t")) < 50 * 50 * 50
+    assert len(scoring_query(with_a_pair(50), "bigquery", "t")) < 50 * 50 * 50
     with pytest.raises(Problem) as refusal:
-        scoring_query(with_a_pair(90), "bigquery", "t")
+        scoring_query(with_a_pair(100), "bigquery", "t")
     assert refusal.value.code == "query_too_long"

@@ -9,7 +9,7 @@ import numpy as np
 from app.engine.families.tenure.records import DAYS_A_UNIT, EXPORTED, SINCE_LEAVING, WINDOW, Tenure
 from app.engine.features.terms import Factor, Term
 from app.engine.stats.arrays import Floats, Integers, sums_by
-from app.engine.training.sample import Sample
+from app.engine.training.sample import Leads, Sample
 
 # Bounds the rows that one customer becomes, apart from those at renewals.
 _MOST_BANDS = 24
@@ -149,7 +149,8 @@ class Periods:
     def expand(self, sample: Sample) -> Sample:
         exposure = Exposure(sample, self.tenure)
         customers, bands, lengths = self.survivals(exposure)
-        periods = sample.take(np.append(customers, exposure.leavers))
+        owners = np.append(customers, exposure.leavers)
+        periods = sample.take(owners)
         tenure = self.middles[np.append(bands, self.band_of(exposure.last_periods))]
         ones = np.ones(len(exposure.leavers))
         return replace(
@@ -157,6 +158,7 @@ class Periods:
             frame=periods.frame.with_columns({self.tenure.column: tenure}),
             outcomes=np.concatenate([np.zeros(len(tenure) - len(ones)), ones]),
             counts=periods.counts * np.append(lengths, ones),
+            leads=Leads(sample.frame, sample.counts, owners),
         )
 
     def baseline_terms(self, periods: Sample) -> list[Term]:

@@ -36,7 +36,8 @@ def fit_second_stage(
     won: Sample, first: Fitted, plan: FitPlan, design_effect: float
 ) -> tuple[Fitted, Correction]:
     mills: Term = (Factor(INVERSE_MILLS),)
-    second = fit_equation(won, replace(plan, outcome=AMOUNTS, terms=[*plan.terms, mills]))
+    plan = replace(plan, outcome=AMOUNTS, terms=[*plan.terms, mills], weak_pairs=False)
+    second = fit_equation(won, plan)
     span = second.equation.recipe.spans.get(mills)
     if span is None or second.fit.parameters >= won.frame.rows or not second.error_variance:
         raise Problem(
@@ -51,7 +52,7 @@ def fit_second_stage(
         residuals=won.outcomes - second.equation.scores(won.frame),
         mills_coefficient=float(second.fit.coefficients[span.start]),
         first_stage=FirstStage(
-            _design(first, won), first.equation.scores(won.frame), first.fit.covariance
+            _design(first, won), first.equation.scores(won.frame), first.whole_covariance
         ),
     )
     covariance = correction.covariance * design_effect

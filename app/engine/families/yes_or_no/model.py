@@ -21,7 +21,6 @@ from app.engine.money.economics import Economics
 from app.engine.money.lifetime import Period
 from app.engine.roles.coding import Coding, OutcomeColumn
 from app.engine.roles.outcomes import Direction, Meaning, find_direction
-from app.engine.stats.matrices import normal_draws
 from app.engine.tables.table import Table
 from app.engine.training.history import History
 from app.engine.training.specification import Specification
@@ -106,8 +105,7 @@ class YesOrNoModel(EquationModel, frozen=True):
         if self.meaning != "churn":
             return self
         draws = {
-            name: normal_draws(fitted.fit.covariance, _DRAWS).tolist()
-            for name, fitted in validated.fits.items()
+            name: fitted.error_draws(_DRAWS).tolist() for name, fitted in validated.fits.items()
         }
         return self.model_copy(update={"draws": draws})
 

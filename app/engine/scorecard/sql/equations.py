@@ -1,52 +1,79 @@
 """An equation's `x·b` in SQL: its base, and an expression for each of its pieces."""
 
 from collections.abc import Mapping, Sequence
-from functools import reduce
+from functools import cache, reduce
+from typing import assert_never
 
 import numpy as np
 from sqlglot import exp
 
-from app.engine.features.terms import JUST_SHORT, Factor
+from app.engine.features.terms import JUST_SHORT, Factor, Form
 from app.engine.scorecard.scorecard import Equation
 from app.engine.scorecard.sql.expressions import Expressions, Operand, Sql
+from app.engine.scorecard.sql.steps import Steps
 from app.engine.stats.arrays import Floats
+
+# Levels go first and curves last, so that a row works out few of a table's entries.
+_AXIS_ORDER: tuple[Form, ...] = ("levels", "number", "curve")
 
 
 class EquationSql:
     """`values` has a number or a key for each column, with NULL for a blank."""
 
-    def __init__(self, equation: Equation, values: Mapping[str, Sql], sql: Expressions) -> None:
+    def __init__(
+        self, equation: Equation, values: Mapping[str, Sql], sql: Expressions, steps: Steps
+    ) -> None:
         self._recipe, self._parts = equation.recipe, equation.contributions
-        self._values, self._sql = values, sql
+        self._values, self._sql, self._steps = values, sql, steps
+        # Each is worked out once, however many pairs read it.
+        self._code, self._weight = cache(self._level_code), cache(self._knot_weight)
 
     def score(self) -> Sql:
         terms: list[Operand] = [self._parts.base]
         for piece in self._parts.pieces:
-            # Levels go first and curves last, so that a row works out few of the entries.
-            axes = sorted(range(len(piece.factors)), key=lambda axis: _order(piece.factors[axis]))
-            factors = [piece.factors[axis] for axis in axes]
-            terms.append(self._entry(factors, piece.whole_table.transpose(axes)))
+            places = [_AXIS_ORDER.index(factor.form) for factor in piece.factors]
+            axes = np.argsort(places, kind="stable")
+            factors, table = (
+                [piece.factors[axis] for axis in axes],
+                piece.whole_table.transpose(axes),
+            )
+            terms.append(self._entry(factors, table, is_alone=len(factors) == 1))
         return self._sql.cast(self._sql.sum(terms), "DOUBLE")
 
-    def _entry(self, factors: Sequence[Factor], table: Floats) -> Operand:
+    def _entry(
+        self, factors: Sequence[Factor], table: Floats, *, is_alone: bool = False
+    ) -> Operand:
         """The row's entry in a table that has an axis for each factor."""
         if not factors or not table.any():
             return float(table.flat[0])
         sql, (factor, *rest) = self._sql, factors
-        if factor.is_number:
-            departure = sql.minus(self._number(factor), float(self._parts.centres[factor][0]))
-            return sql.times(self._entry(rest, table[0]), departure)
-        if factor.shape == "levels":
-            return self._by_level(factor.column, [self._entry(rest, row) for row in table])
-        if not rest:
-            return self._curve(factor, table)
-        # Each knot's weight is itself a curve: 1 at that knot, and 0 at the others.
-        weights = (self._curve(factor, heights) for heights in np.eye(len(table)))
-        return sql.sum(
-            [sql.times(w, self._entry(rest, row)) for w, row in zip(weights, table, strict=True)]
-        )
+        entries = [self._entry(rest, row) for row in table]
+        match factor.form:
+            case "number":
+                centre = float(self._parts.centres[factor][0])
+                return sql.times(entries[0], sql.minus(self._number(factor), centre))
+            case "levels" if is_alone:
+                return self._by_level(factor.column, entries)
+            case "levels":
+                branches = [(code, entries[code]) for code, row in enumerate(table) if row.any()]
+                return sql.choose(self._code(factor.column), branches, 0)
+            case "curve" if is_alone:
+                return self._curve(factor, table)
+            case "curve":
+                knots = (knot for knot, row in enumerate(table) if row.any())
+                return sql.sum([sql.times(self._weight(factor, k), entries[k]) for k in knots])
+            case _:
+                assert_never(factor.form)
 
-    def _by_level(self, column: str, entries: list[Operand]) -> Sql:
+    def _level_code(self, column: str) -> Sql:
+        codes = range(self._recipe.category(column).average_code + 1)
+        return self._steps.let("", self._by_level(column, codes))
+
+    def _knot_weight(self, factor: Factor, knot: int) -> Sql:
+        """It is itself a curve: 1 at that knot, and 0 at the others."""
+        return self._steps.let("", self._curve(factor, np.eye(len(factor.knots))[knot]))
+
+    def _by_level(self, column: str, entries: Sequence[Operand]) -> Sql:
         sql, key, encoding = self._sql, self._values[column], self._recipe.category(column)
         keys: dict[int, list[str]] = {}
         for known, code in encoding.codes.items():
@@ -79,18 +106,28 @@ class EquationSql:
 
     def _number(self, factor: Factor) -> Sql:
         """As `Factor.number`."""
-        sql = self._sql
-        if factor.shape == "blank":
-            return sql.case([(sql.is_null(self._values[factor.column]), 1)], 0)
-        value = self._bounded(factor.column)
-        if factor.shape in ("log", "log1p"):
-            return sql.call("LN", value if factor.shape == "log" else sql.sum([1, value]))
-        if factor.shape == "renewal":
-            since = sql.minus(sql.call("FLOOR", sql.sum([value, JUST_SHORT])), factor.origin)
-            in_cycle = sql.modulo(since, factor.cycle) if factor.cycle else since
-            before, during = sql.apply(exp.LT, since, 0), sql.apply(exp.LT, in_cycle, factor.width)
-            return sql.case([(before, 0), (during, 1)], 0)
-        return reduce(sql.times, [sql.minus(value, float(factor.origin))] * factor.power)
+        sql, value = self._sql, self._bounded(factor.column)
+        match factor.shape:
+            case "value":
+                return reduce(sql.times, [sql.minus(value, float(factor.origin))] * factor.power)
+            case "blank":
+                return sql.case([(sql.is_null(self._values[factor.column]), 1)], 0)
+            case "log":
+                return sql.call("LN", value)
+            case "log1p":
+                return sql.call("LN", sql.sum([1, value]))
+            case "renewal":
+                since = sql.minus(sql.call("FLOOR", sql.sum([value, JUST_SHORT])), factor.origin)
+                in_cycle = sql.modulo(since, factor.cycle) if factor.cycle else since
+                before, during = (
+                    sql.apply(exp.LT, since, 0),
+                    sql.apply(exp.LT, in_cycle, factor.width),
+                )
+                return sql.case([(before, 0), (during, 1)], 0)
+            case "levels" | "curve":
+                raise TypeError(f"{factor.shape} is no single number")
+            case _:
+                assert_never(factor.shape)
 
     def _filled(self, column: str) -> Sql:
         return self._sql.call("COALESCE", self._values[column], self._recipe.number(column).typical)
@@ -103,7 +140,3 @@ class EquationSql:
             cycled = sql.minus(ceiling, sql.modulo(sql.minus(ceiling, value), encoding.cycle))
             value = sql.case([(sql.apply(exp.GT, value, ceiling), cycled)], value)
         return sql.clip(value, floor, ceiling)
-
-
-def _order(factor: Factor) -> int:
-    return {"levels": 0, "curve": 2}.get(factor.shape, 1)

@@ -92,7 +92,13 @@ class Expressions:
         """A CASE on a key's value, in the short form where each branch has one."""
         if not branches or any(len(values) > 1 or "\0" in values[0] for values, _ in branches):
             return self.case(((self.is_in(key, each), then) for each, then in branches), otherwise)
-        ifs = [exp.If(this=self.of(value), true=self.of(then)) for (value,), then in branches]
+        return self.choose(key, [(value, then) for (value,), then in branches], otherwise)
+
+    def choose(
+        self, key: Sql, branches: Sequence[tuple[Operand, Operand]], otherwise: Operand
+    ) -> Sql:
+        """The short form of a CASE, which needs a branch."""
+        ifs = [exp.If(this=self.of(value), true=self.of(then)) for value, then in branches]
         return exp.Case(this=key, ifs=ifs, default=self.of(otherwise))
 
     def is_null(self, value: Sql) -> Sql:

@@ -7,6 +7,7 @@ digits however far out `a` is. The inverse Mills ratio needs that.
 
 import math
 from functools import cache
+from typing import assert_never
 
 import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial
@@ -34,13 +35,17 @@ class SqlLinks:
 
     def mean(self, kind: Kind, score: Sql) -> Sql:
         sql = self._sql
-        if kind == "linear":
-            return score
-        if kind == "logit":
-            exponent = exp.Neg(this=sql.clip(score, -_LARGEST_EXPONENT, _LARGEST_EXPONENT))
-            return sql.over(1, sql.sum([1, sql.call("EXP", exponent)]))
-        tail = sql.times(self._bell(score), self._scaled_tail(score))
-        return sql.case([(sql.apply(exp.LT, score, 0), tail)], sql.minus(1, tail))
+        match kind:
+            case "linear":
+                return score
+            case "logit":
+                exponent = exp.Neg(this=sql.clip(score, -_LARGEST_EXPONENT, _LARGEST_EXPONENT))
+                return sql.over(1, sql.sum([1, sql.call("EXP", exponent)]))
+            case "probit":
+                tail = sql.times(self._bell(score), self._scaled_tail(score))
+                return sql.case([(sql.apply(exp.LT, score, 0), tail)], sql.minus(1, tail))
+            case _:
+                assert_never(kind)
 
     def inverse_mills(self, score: Sql) -> Sql:
         """`φ(z) / Φ(z)`. Below 0, the exponentials cancel."""

@@ -105,7 +105,7 @@ class _Outputs:
         return {name: sql.case([(readable, value)]) for name, value in outputs.items()}
 
     def _score(self, equation: str, values: Mapping[str, Sql]) -> Sql:
-        return EquationSql(self._model.equations[equation], values, self._sql).score()
+        return EquationSql(self._model.equations[equation], values, self._sql, self._steps).score()
 
     def _by_segment(self) -> list[tuple[Sql, Sql]]:
         model, values = self._model, self._reading.values

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from app.engine.features.recipe import Recipe, Scaling
+from app.engine.features.terms import Term
 from app.engine.stats.arrays import Floats, Integers
 from app.engine.stats.likelihood import Regression
 from app.engine.stats.links import Identity, Link
@@ -15,6 +16,7 @@ from app.engine.stats.shrinkage import penalty_of
 from app.engine.training.sample import Sample
 from app.engine.training.tuning.priors import priors_of
 from app.engine.training.tuning.search import CandidateFit, informative_weights
+from app.engine.training.tuning.weak_pairs import WeakPair, WeakPairs
 
 _TOLERANCE = 0.01
 # Intervals rest on a prior standard deviation of two units of score: wider than any real effect.
@@ -25,18 +27,25 @@ _SLIGHT_Z = 0.3
 
 
 class Tuned(NamedTuple):
+    """The `weak_pairs` are not in the recipe. They are an offset in the regression."""
+
     recipe: Recipe
     scaling: Scaling
     regression: Regression
     fit: Fit
     penalty: Floats
+    weak_pairs: dict[Term, WeakPair]
 
 
-def final_fit(sample: Sample, best: CandidateFit, link: Link, *, intervals: bool) -> Tuned:
+def final_fit(
+    sample: Sample, best: CandidateFit, weak: WeakPairs | None, link: Link, *, intervals: bool
+) -> Tuned:
     recipe, priors = best.recipe, priors_of(best.recipe, best.variances)
     design, scaling = recipe.design(recipe.encode(sample.frame), sample.frame.rows, scaled=True)
     weights = informative_weights(sample) / best.dispersion
     regression = Regression(design, sample.outcomes, weights, link, sample.baseline)
+    if weak:
+        regression = regression.offset_by(weak.scores(sample))
     penalty = penalty_of(priors, recipe.width)
     # A fit that only scores held-out rows can do without a fresh Hessian.
     rough = not intervals and design.rows == best.regression.design.rows
@@ -76,7 +85,7 @@ def final_fit(sample: Sample, best: CandidateFit, link: Link, *, intervals: bool
             degrees_of_freedom=1 - np.einsum("ij,ji->i", top.inverse, penalty),
             unshrunk=Estimate(unshrunk, inverse / unit),
         )
-    return Tuned(recipe, scaling, regression, fit, penalty)
+    return Tuned(recipe, scaling, regression, fit, penalty, weak.tables if weak else {})
 
 
 def _without_slight_cells(recipe: Recipe, coefficients: Floats, information: Floats) -> Integers:
@@ -84,6 +93,6 @@ def _without_slight_cells(recipe: Recipe, coefficients: Floats, information: Flo
     slight = (np.abs(coefficients) < _SLIGHT) & (coefficients**2 * information < _SLIGHT_Z**2)
     kept = np.ones(recipe.width, bool)
     for term, span in recipe.spans.items():
-        if len(term) > 1 and any(factor.shape == "levels" for factor in term):
+        if len(term) > 1 and any(factor.form == "levels" for factor in term):
             kept[span] = ~slight[span]
     return np.flatnonzero(kept)

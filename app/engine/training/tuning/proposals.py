@@ -19,12 +19,13 @@ _MOST_KNOTS = 16
 # A pair's table grows with the product of its sides, so each is coarser than a curve.
 _COARSE_KNOTS = 3
 _FINE_KNOTS = 8
+_WEAK_PAIR_KNOTS = 5
 _PAIR_CELLS = 200
 # The search takes time with the square of the columns, so only the strongest are paired.
 _PAIRED_COLUMNS = 20
 _MOST_PAIRED_LEVELS = _PAIR_CELLS // 2
 # Pairs are fitted together, so that one fit judges several.
-_PAIRS_A_ROUND = 5
+PAIRS_A_ROUND = 5
 _EVENTS_PER_PAIR = 30
 # Enough evidence to be worth a fit, which then decides.
 _CURVE_EVIDENCE = -1.0
@@ -39,7 +40,7 @@ class Proposals:
     def __init__(self, recipe: Recipe, encoded: Encoded, events: float) -> None:
         self._recipe, self._encoded = recipe, encoded
         self._most_knots = int(np.clip(events / _EVENTS_PER_KNOT, _FEWEST_KNOTS, _MOST_KNOTS))
-        self._most_pairs = min(int(events / _EVENTS_PER_PAIR), _PAIRS_A_ROUND)
+        self._most_pairs = min(int(events / _EVENTS_PER_PAIR), PAIRS_A_ROUND)
         self._known_knots: dict[tuple[str, int], tuple[float, ...]] = {}
         self._known_bins: dict[tuple[str, int], Bins] = {}
 
@@ -88,6 +89,10 @@ class Proposals:
             if len(pairs) < self._most_pairs and frozenset((names[a], names[b])) not in taken:
                 pairs.append(self._tables(names[a], names[b]))
         return [table for tables in pairs for table in tables], math.comb(len(names), 2)
+
+    def weak_factor(self, name: str) -> Factor:
+        """The column as a side of any weak pair."""
+        return self._factor(name, _WEAK_PAIR_KNOTS)
 
     def _tables(self, first: str, second: str) -> list[Term]:
         """A coarse one and a fine one, between which the fit chooses."""

@@ -80,17 +80,17 @@ class CandidateFit:
 
 class Search:
     def __init__(self, sample: Sample, recipe: Recipe, link: Link):
-        self._recipe, self._link = recipe, link
+        self.recipe, self._link = recipe, link
         self._linear = isinstance(link, Identity)
         rare = 0 if self._linear else _SEARCH_EVENTS * sample.frame.rows / max(sample.events, 1)
         self._sample = sample = sample.at_most(int(np.clip(rare, _SEARCH_ROWS, _MOST_SEARCH_ROWS)))
-        self._encoded = recipe.encode(sample.frame)
+        self.encoded = recipe.encode(sample.frame)
         self._weights = weights = informative_weights(sample)
         # Copies of a lead repeat its evidence. The weights of accounts allow for that already.
         self._copies = 1.0 if sample.clustered else weights.sum() / (weights @ (1 / sample.copies))
         events = sample.counts.sum() / 4 if self._linear else sample.events
-        events *= sample.informative_counts.sum() / sample.counts.sum()
-        self.proposals = Proposals(recipe, self._encoded, events)
+        self.events = events * sample.informative_counts.sum() / sample.counts.sum()
+        self.proposals = Proposals(recipe, self.encoded, self.events)
 
     def without_terms(self) -> CandidateFit:
         recipe, design = self._design([])
@@ -152,24 +152,32 @@ class Search:
             recipe, variances, gains, information.diagonal(), regression, top, dispersion
         )
 
-    def holds_up(self, candidate: CandidateFit, over: CandidateFit) -> bool:
+    def holds_up(
+        self,
+        candidate: CandidateFit,
+        over: CandidateFit,
+        leverages: Floats | float = 0.0,
+        learnt: float = 0.0,
+    ) -> bool:
         """Whether rows that were left out are predicted better, beyond chance.
 
         That needs no test where no row can say much. But a few large amounts, or a few leads with
         large weights, can lend any term its evidence.
+
+        `leverages` and the variances `learnt` are those of terms outside the candidate's design.
         """
         sample, weights = self._sample, self._weights
         if not self._linear and np.ptp(sample.lead_weights) == 0:
             return True
         lead_weights = weights / sample.counts * sample.copies
         new, old = (
-            leave_one_out(fit.regression, fit.top, lead_weights / fit.dispersion)
-            for fit in (candidate, over)
+            leave_one_out(fit.regression, fit.top, lead_weights / fit.dispersion, further)
+            for fit, further in ((candidate, leverages), (over, 0.0))
         )
         variance = max(-2 * np.average(old, weights=weights), _EXACT) if self._linear else 1.0
         differences = (new - old) / variance
         # Each new variance was itself learnt from these rows, which is worth about one unit.
-        learnt = sum(
+        learnt += sum(
             min(used, 1)
             for term, used in candidate.degrees_of_freedom.items()
             if term not in over.variances
@@ -195,8 +203,8 @@ class Search:
         return max(2 * fit.loss / max(spare, 1), _EXACT)
 
     def _design(self, terms: list[Term]) -> tuple[Recipe, Design]:
-        recipe = Recipe.of(self._recipe.encodings, terms)
-        return recipe, recipe.design(self._encoded, self._sample.frame.rows, scaled=True)[0]
+        recipe = Recipe.of(self.recipe.encodings, terms)
+        return recipe, recipe.design(self.encoded, self._sample.frame.rows, scaled=True)[0]
 
     def _regression(self, design: Design, dispersion: float) -> Regression:
         sample, weights = self._sample, self._weights / dispersion

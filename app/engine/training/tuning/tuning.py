@@ -1,4 +1,4 @@
-"""Tuning's steps: columns, then curves, then pairs, and at last fewer knots."""
+"""Tuning's steps: columns, then curves, then strong pairs, fewer knots, and the weak pairs."""
 
 import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -12,6 +12,12 @@ from app.engine.training.sample import Sample
 from app.engine.training.tuning.final_fit import Tuned, final_fit
 from app.engine.training.tuning.proposals import thinned
 from app.engine.training.tuning.search import CandidateFit, Entrant, Search
+from app.engine.training.tuning.weak_pairs import (
+    Screened,
+    WeakPairs,
+    fit_weak_pairs,
+    screen_weak_pairs,
+)
 
 Step: TypeAlias = Literal["column", "curve", "pair"]
 
@@ -22,6 +28,13 @@ _COLUMN_ROUNDS = 6
 # the loss.
 _PAIR_ROUNDS = 5
 _WORTH_ANOTHER_ROUND = 0.01
+# Fewer events cannot show a pair that the rounds would miss.
+_EVENTS_FOR_WEAK_PAIRS = 500
+# Nobody reads a weak pair by itself, so it pays these shares of a pair's price and of a cell's.
+_WEAK_PRICE_SHARES = (0.1, 0.07)
+# Nor are its cells in any Hessian, so they may be this many times the limit of terms. At the usual
+# limit, the SQL then still fits a view in BigQuery.
+_WEAK_CELLS_A_TERM = 2
 # A round offers about so many new coefficients, since its time grows with their square.
 _OFFERED = 400
 # Bounds the memory of the fit of all rows: its rows times its entries a row.
@@ -84,23 +97,51 @@ class Tuning:
     def columns(self) -> list[str]:
         return columns_of(self._best.recipe.terms)
 
-    def finish(self, *, intervals: bool) -> Tuned | None:
+    def finish(self, *, intervals: bool, weak_pairs: bool) -> Tuned | None:
         """None if the plain fit does as well. On a baseline there is no plain one."""
         search, proposals = self._search, self._search.proposals
         if self._is_exact:
             return None
         curves = proposals.curves(self._flexible, search.residuals(self._best))
         self._try(curves, "curve", len(self._flexible))
-        for _ in range(_PAIR_ROUNDS):
-            before, residuals = self._best, search.residuals(self._best)
-            pairs, tested = proposals.pairs(self._by_strength(), before.recipe.terms, residuals)
-            self._try(pairs, "pair", tested)
-            if self._best.loss >= (1 - _WORTH_ANOTHER_ROUND) * before.loss:
-                break
-        best = self._with_fewer_knots()
-        if self._is_plain(best) and not self._sample.baseline:
+        weak = self._add_pairs(weak_pairs=weak_pairs)
+        best = weak.others if weak else self._with_fewer_knots()
+        if self._is_plain(best) and not (self._sample.baseline or weak):
             return None
-        return final_fit(self._sample, best, self._link, intervals=intervals)
+        return final_fit(self._sample, best, weak, self._link, intervals=intervals)
+
+    def _add_pairs(self, *, weak_pairs: bool) -> WeakPairs | None:
+        """A few at a time while a few stand out, and then all the others at once."""
+        search = self._search
+        weak_pairs &= search.events >= _EVENTS_FOR_WEAK_PAIRS and not self._sample.baseline
+        for rounds_left in reversed(range(_PAIR_ROUNDS)):
+            before, residuals = self._best, search.residuals(self._best)
+            columns = self._by_strength()
+            pairs, tested = search.proposals.pairs(columns, before.recipe.terms, residuals)
+            self._try(pairs, "pair", tested)
+            goes_on = rounds_left and self._best.loss < (1 - _WORTH_ANOTHER_ROUND) * before.loss
+            # Of many weak pairs, one shows by itself. So a file with none is spared the screen.
+            if weak_pairs and any(len(term) > 1 for term in self._best.variances):
+                screened = screen_weak_pairs(search, self._best, self._by_strength())
+                if screened and not (goes_on and screened.is_led_by_few):
+                    if weak := self._fit_weak_pairs(screened):
+                        return weak
+                    weak_pairs = False
+            if not goes_on:
+                break
+        return None
+
+    def _fit_weak_pairs(self, screened: Screened) -> WeakPairs | None:
+        search, best = self._search, self._best
+        of_a_pair, of_a_cell = _WEAK_PRICE_SHARES
+        prices = of_a_pair * _PRICES["pair"], of_a_cell * self._price_a_coefficient
+        room = _WEAK_CELLS_A_TERM * self._max_terms
+        # Weak pairs average out, so without a term of its own a column's effect would be a sure 0.
+        own = {term[0].column for term in best.recipe.terms if len(term) == 1}
+        lacking = {side.factor.column for side in screened.sides} - own
+        further = [t for t in self._plain if len(t) == 1 and t[0].column in lacking]
+        fit = self._with_fewer_knots(self._affordable(best.recipe.terms, further))
+        return fit_weak_pairs(search, fit, screened, prices, room)
 
     def _most_telling(self, terms: list[Term]) -> list[Term]:
         """Of more terms than a round can take, those whose columns explain most of what is left."""
@@ -138,9 +179,10 @@ class Tuning:
             if joined and self._search.holds_up(candidate, self._best):
                 self._best, self._newest = candidate, added
 
-    def _with_fewer_knots(self) -> CandidateFit:
+    def _with_fewer_knots(self, further: Sequence[Term] = ()) -> CandidateFit:
         """A curve needs its ends, and a knot for each degree of freedom that it has used."""
-        best, settled, least = self._best, dict(self._best.variances), {}
+        best, settled = self._best, dict(self._best.variances)
+        least = dict.fromkeys(further, _LEAST_IF_REQUIRED)
         for term, span in best.recipe.spans.items():
             heights = best.top.coefficients[span].reshape(best.recipe.shape(term))
             thin = thinned(term, heights, 2 + math.ceil(best.degrees_of_freedom[term]))
