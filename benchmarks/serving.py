@@ -20,6 +20,13 @@ from benchmarks.pipelines import Service, running_service
 from tests.support.needs import eventually, free_port
 
 _SECONDS = 4
+_RANDOM_IDS = """
+local fields = wrk.body:sub(2)
+math.randomseed(os.time())
+request = function()
+  return wrk.format(nil, nil, nil, '{"id": "L' .. math.random(1e9) .. '", ' .. fields)
+end
+"""
 _FIT_FOR_MLSERVER = """
 import joblib, numpy, sklearn.linear_model as linear
 rows = numpy.random.default_rng(0).normal(size=(1000, 20))
@@ -42,12 +49,12 @@ def one_lead(folder: Path) -> None:
         tensor = {"name": "lead", "shape": [1, 20], "datatype": "FP64", "data": [0.5] * 20}
         targets = {
             OURS: (url, service.pids[0], lead),
-            "empty FastAPI endpoint": (*stack.enter_context(_empty_server(folder)), lead),
+            "empty FastAPI endpoint": (*stack.enter_context(empty_server(folder)), lead),
             "MLServer": (*stack.enter_context(_mlserver(folder)), {"inputs": [tensor]}),
         }
         runs = [
             {
-                name: _load(url, body, service.key, folder)[0]
+                name: load(url, body, service.key, folder)[0]
                 for name, (url, _, body) in targets.items()
             }
             for _ in range(ROUNDS)
@@ -65,7 +72,7 @@ def latency_in_training(folder: Path) -> None:
         dataset_id = service.upload(synthetic.write_csv(folder / "large.csv"))
         service.train(dataset_id, wait=0, name="busy", fit="tuned")
         eventually(lambda: service.call("/v1/models/busy")["status"] == "running")
-        rate, slowest = _load(url, lead, service.key, folder)
+        rate, slowest = load(url, lead, service.key, folder)
         assert service.call("/v1/models/busy")["status"] == "running", "training ended too soon"
         print(f"{rate:,.0f} a second, 99th percentile {slowest}")
 
@@ -77,9 +84,12 @@ def scoring_call(service: Service, folder: Path) -> tuple[str, dict[str, object]
     return f"{service.url}/v1/models/bench/score", leads.drop("won").row(0, named=True)
 
 
-def _load(url: str, body: object, key: str, folder: Path) -> tuple[float, str]:
+def load(
+    url: str, body: object, key: str, folder: Path, *, with_ids: bool = False
+) -> tuple[float, str]:
     script = folder / "request.lua"
-    script.write_text(f'wrk.method = "POST"\nwrk.body = [==[{json.dumps(body)}]==]\n')
+    lua = f'wrk.method = "POST"\nwrk.body = [==[{json.dumps(body)}]==]\n'
+    script.write_text(lua + _RANDOM_IDS * with_ids)
     command = ["wrk", "-t1", "-c16", f"-d{_SECONDS}s", "--latency", "-s", str(script), url]
     headers = ["-H", f"Authorization: Bearer {key}", "-H", "Content-Type: application/json"]
     output = subprocess.run([*command, *headers], capture_output=True, text=True, check=True).stdout
@@ -108,7 +118,7 @@ def _server(command: list[str], url: str, folder: Path) -> Iterator[tuple[str, i
 
 
 @contextmanager
-def _empty_server(folder: Path) -> Iterator[tuple[str, int]]:
+def empty_server(folder: Path) -> Iterator[tuple[str, int]]:
     port = free_port()
     command = [sys.executable, "-m", "uvicorn", f"{__name__}:empty_api", "--no-access-log"]
     with _server([*command, "--port", str(port)], f"http://127.0.0.1:{port}/", folder) as server:

@@ -24,6 +24,7 @@ from app.console.views import (
     jobs,
     keys,
     models,
+    record,
     results,
     scoring,
     sharing,
@@ -45,7 +46,7 @@ from app.platform.web.problems import from_framework
 _VIEWS = (
     home, signing_in, uploading, files, combining, training, models, scoring, checking,
     sql, what_if,
-    campaigns, results, valuations, forecasts, decisions, sharing, jobs,
+    campaigns, results, record, valuations, forecasts, decisions, sharing, jobs,
     connections, syncs, sync_form, alerts, keys,
 )  # fmt: skip
 _ASSETS = Path(__file__).with_name("assets")

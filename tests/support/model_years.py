@@ -15,7 +15,7 @@ from app.engine.decisions.record.outcomes import OutcomeTerms, read_outcomes
 from app.engine.decisions.record.promises import Promiser, horizon_of, no_is_final
 from app.engine.decisions.record.track_record import track_record
 from app.engine.decisions.unseen import trace_of
-from app.engine.features.calendar import day_number
+from app.engine.features.calendar import calendar_day, day_number
 from app.engine.scorecard.table_scores import score_table
 from app.engine.tables.table import Column, Table
 from tests.support.training import as_version, fit, table_of
@@ -39,7 +39,7 @@ class Keeper:
     def take(self, export, day, **terms):
         today, terms = START + day, OutcomeTerms(**terms)
         scored, version = self.scores.filter(pl.col("scored_on") <= today), self.version
-        reading = read_outcomes(terms, version, self.recipe, scored, export, today)
+        reading = read_outcomes(terms, version.model, self.recipe, scored, export, today)
         reading = ledgers.vetted(reading, terms, scored, version, self.horizon, today)
         new = scored.join(self.ledger, "lead_id", "anti")
         changed = ledgers.entries(self.ledger, new, reading, self.horizon, lambda _: version, today)
@@ -136,6 +136,10 @@ class ModelYear:
         return scores.hstack(pl.DataFrame(known, nan_to_null=True).cast(pl.Int64)).with_columns(
             read_on=START + day, dated=True, export=pl.lit("whole"), trained_on=False
         )
+
+    @staticmethod
+    def date(day):
+        return calendar_day(START + day)
 
     def _won(self, fall_on):
         return self.wins & ~(self._would_fall & (self.ends >= fall_on))

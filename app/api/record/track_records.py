@@ -4,7 +4,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from datetime import date
 from functools import cache
-from typing import Any
 
 import polars as pl
 import sqlalchemy as sa
@@ -20,6 +19,7 @@ from app.api.models.stored import LoadedVersion
 from app.api.models.versions import lock_model
 from app.api.record.schemas import TrackRecordAnswer
 from app.api.record.tables import LeadOutcome, StoredRecord
+from app.api.report_links import Links
 from app.engine.decisions.record import ledger as ledgers
 from app.engine.decisions.record.figures import TrackRecord
 from app.engine.decisions.record.outcomes import OutcomeTerms, read_outcomes
@@ -37,6 +37,7 @@ from app.platform.jobs.schemas import job_state
 from app.platform.runtime import Runtime
 
 _ONE_AT_A_TIME = "track records"
+_READY = job_state(None)
 
 
 def has_a_track_record(version: LoadedVersion) -> bool:
@@ -60,10 +61,10 @@ def live_version(runtime: Runtime, name: str) -> LoadedVersion:
     raise Problem("wrong_model_kind", f"{finding} {instead}")
 
 
-def read(runtime: Runtime, name: str) -> TrackRecordAnswer:
+def read(runtime: Runtime, name: str, links: Links | None = None) -> TrackRecordAnswer:
     live = live_version(runtime, name)
     if stored := stored_record(runtime, live.name):
-        return as_answer(stored)
+        return links.add(as_answer(stored)) if links else as_answer(stored)
     verdict = "No outcomes have come yet. Add a newer export, or let a sync bring them."
     if not runtime.settings.score_log_days:
         verdict = "The score log is switched off, so there is no track record."
@@ -71,7 +72,12 @@ def read(runtime: Runtime, name: str) -> TrackRecordAnswer:
     return TrackRecordAnswer(id="", model=live.name, verdict=verdict, meaning=meaning, **_READY)
 
 
-_READY: dict[str, Any] = job_state(None)
+def record_with_id(runtime: Runtime, record_id: str) -> TrackRecordAnswer:
+    with runtime.database.read() as session:
+        stored = session.scalar(sa.select(StoredRecord).filter_by(id=record_id))
+    if stored is None:
+        raise Problem("record_not_found", "The track record was deleted.", status=404)
+    return as_answer(stored)
 
 
 def as_answer(stored: StoredRecord) -> TrackRecordAnswer:
@@ -124,7 +130,7 @@ def take_outcomes(
             finding = f"No score by '{name}' is on record. A score is kept if its lead has an id."
             raise Problem("no_scores", finding)
         judged, recipe = with_its_trace(runtime, live), live.lineage.recipe
-        reading = read_outcomes(terms, judged, recipe, scored, table, day_number(exported_by))
+        reading = read_outcomes(terms, judged.model, recipe, scored, table, day_number(exported_by))
         if not by_sync:
             reading = ledgers.vetted(reading, terms, scored, judged, horizon, today())
         changed = ledgers.entries(ledger, first_scores, reading, horizon, trained, today())

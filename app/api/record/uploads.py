@@ -5,12 +5,12 @@ from datetime import timedelta
 
 import sqlalchemy as sa
 
-from app.api.datasets.service import not_found, open_table
-from app.api.datasets.tables import Dataset
+from app.api.datasets.service import get_dataset, open_table
 from app.api.models.scoring.score_log import WRITE_SECONDS, score_log
 from app.api.record import track_records
 from app.api.record.schemas import OutcomesRequest, TrackRecordAnswer
 from app.api.record.tables import OutcomeUpload
+from app.api.report_links import Links
 from app.errors import Problem
 from app.platform.db import new_id, utc_now
 from app.platform.jobs.handlers import job_handler, periodic
@@ -39,9 +39,9 @@ def start(runtime: Runtime, *, name: str, request: OutcomesRequest) -> Job:
     return upload.job
 
 
-def answer(runtime: Runtime, *, name: str, job_id: str) -> TrackRecordAnswer:
+def answer(runtime: Runtime, *, name: str, job_id: str, links: Links) -> TrackRecordAnswer:
     state = job_state(get_job(runtime, job_id))
-    return track_records.read(runtime, name).model_copy(update=state)
+    return track_records.read(runtime, name, links).model_copy(update=state)
 
 
 def get_upload(runtime: Runtime, upload_id: str) -> OutcomeUpload:
@@ -56,17 +56,13 @@ def get_upload(runtime: Runtime, upload_id: str) -> OutcomeUpload:
 def _take_outcomes(runtime: Runtime, upload_id: str, progress: Progress) -> None:
     upload = get_upload(runtime, upload_id)
     request = OutcomesRequest.model_validate(upload.request)
-    with runtime.database.read() as session:
-        uploaded_at = session.scalar(sa.select(Dataset.created_at).filter_by(id=request.dataset_id))
-    if uploaded_at is None:
-        raise not_found(request.dataset_id)
     time.sleep(max((upload.created_at + _SETTLED - utc_now()).total_seconds(), 0))
     track_records.take_outcomes(
         runtime,
         track_records.live_version(runtime, upload.model),
         open_table(runtime, request.dataset_id),
         request.terms(),
-        exported_by=uploaded_at.date(),
+        exported_by=get_dataset(runtime, request.dataset_id).created_at.date(),
         maturity_days=request.maturity_days,
         heartbeat=lambda: progress(0.5),
     )

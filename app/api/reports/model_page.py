@@ -2,6 +2,7 @@
 
 from app.api.models.service import load_effects, load_held_out, with_its_past
 from app.api.models.stored import LoadedVersion
+from app.api.record.track_records import as_answer, has_a_track_record, stored_record
 from app.api.reports.pages import Report
 from app.engine.explaining.drivers import Scale
 from app.engine.explaining.report import Evidence
@@ -24,6 +25,8 @@ def model_page(
         "model",
         version=version,
         source=source,
+        record=as_answer(stored) if (stored := stored_record(runtime, version.name)) else None,
+        keeps_a_record=has_a_track_record(version),
         figures=figures,
         validation=validation,
         economics=economics,

@@ -13,10 +13,12 @@ from app.api.decisions.kind import DecisionKind
 from app.api.decisions.registry import KINDS
 from app.api.decisions.routes import id_in_path, path_of
 from app.api.models import service as models
-from app.api.models.schemas import ModelReference
+from app.api.models.schemas import ModelName, ModelReference
+from app.api.record import track_records
 from app.api.report_links import Links, LinksDep, Reported
 from app.api.reports import service
 from app.api.reports.pages import HEADERS, Report, in_turn
+from app.api.reports.record_page import record_page
 from app.api.reports.schemas import EconomicsQuery, LinkQuery
 from app.api.reports.withdrawing import withdraw
 from app.platform.faults import as_problem
@@ -73,6 +75,29 @@ def withdraw_model_links(
 ) -> None:
     """End every link to the report that was given out so far. `report_url` is then a new one."""
     withdraw(runtime, "model", model)
+
+
+@router.get("/v1/models/{name}/track-record/report", responses=_WITH_LINK)
+async def report_on_track_record(
+    runtime: RuntimeDep, links: LinksDep, name: ModelName
+) -> HTMLResponse:
+    """One HTML file with promised against won, by grade and month. It names no lead."""
+    record = await run_in_threadpool(track_records.read, runtime, name)
+    if not record.id:
+        return await _page(partial(record_page, record))
+    return await _page_with_link(partial(record_page, record), links, lambda: record)
+
+
+@router.delete(
+    "/v1/models/{name}/track-record/report/links",
+    description=withdraw_model_links.__doc__,
+    status_code=204,
+    response_class=Response,
+)
+def withdraw_track_record_links(
+    runtime: RuntimeDep, name: Annotated[str, Path(description="The model's name.")]
+) -> None:
+    withdraw(runtime, "record", name)
 
 
 def _add_routes_of(kind: DecisionKind[Any, Any]) -> None:

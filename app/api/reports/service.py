@@ -20,12 +20,15 @@ from app.api.models.registry import load_version
 from app.api.models.service import get_version
 from app.api.models.stored import LoadedVersion
 from app.api.models.versions import standing_notes
+from app.api.record.outturns import outturn_of
+from app.api.record.track_records import record_with_id
 from app.api.report_links import Reported, read_token
 from app.api.reports.decision_pages import Behind, campaign_page, valuation_page
 from app.api.reports.forecast_page import forecast_page
 from app.api.reports.model_page import model_page
 from app.api.reports.pages import Report
 from app.api.reports.purchase_pages import buyers_page, purchases_page
+from app.api.reports.record_page import record_page
 from app.api.reports.schemas import EconomicsQuery
 from app.engine.decisions.campaigns.suitability import require_win_chance
 from app.engine.money.economics import Economics
@@ -53,7 +56,8 @@ def decision_report(
         return None
 
     source = _source(runtime, answer.request.dataset_id)
-    return _DECISION_PAGES[kind.name](answer, Behind(source, rows, shared))
+    report = _DECISION_PAGES[kind.name](answer, Behind(source, rows, shared))
+    return Report(report.template, report.context | {"outturn": outturn_of(decision)})
 
 
 def _valuation_page(valuation: ValuationAnswer, behind: Behind) -> Report:
@@ -74,6 +78,8 @@ def linked_report(runtime: Runtime, *, token: str, query: EconomicsQuery) -> Rep
     try:
         if subject in KINDS:
             return decision_report(runtime, KINDS[subject], subject_id, shared=True)
+        if subject == "record":
+            return record_page(record_with_id(runtime, subject_id))
         row = get_version(runtime, subject_id)
         # A deleted model's name and number can be taken again; its id cannot.
         if row and (version := _load(runtime, row.reference, query)).id == subject_id:

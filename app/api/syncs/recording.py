@@ -71,7 +71,7 @@ def outcomes_from_crm(record: RunRecord, version: LoadedVersion, catalogue: Cata
     synced_on = stored and stored.synced_on
     binding = Binding(catalogue, model, version.request, settings.field_map, settings.where)
     if not binding.has(model.target) or (
-        synced_on == record.as_of and record.run.trigger != "manual"
+        synced_on == record.as_of and record.run.trigger != "request"
     ):
         return
     with runtime.database.read() as session:
@@ -100,11 +100,14 @@ def _wants_outcomes(record: RunRecord, version: LoadedVersion) -> bool:
 
 
 def _take(record: RunRecord, version: LoadedVersion, table: Table, terms: OutcomeTerms) -> None:
+    model = version.scorecard
     track_records.take_outcomes(
         record.runtime,
         track_records.live_version(record.runtime, version.name),
         table,
-        replace(terms, as_of=record.request.as_of),
+        replace(
+            terms, as_of=record.request.as_of, positive=model.positive, negative=model.negative
+        ),
         exported_by=record.as_of,
         by_sync=True,
         heartbeat=record.meter.beat,

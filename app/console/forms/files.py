@@ -2,17 +2,17 @@
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import lru_cache
 from typing import TypeAlias
 
 from app.api.datasets.lineage import Lineage
 from app.api.datasets.service import list_datasets
 from app.api.datasets.tables import Dataset
-from app.api.decisions.campaigns.schemas import CampaignAnswer
 from app.api.models.stored import LoadedVersion
 from app.console.forms.fields import Option
 from app.console.wording import moment_among
+from app.engine.decisions.campaigns.figures import CampaignOutcome
 from app.engine.explaining.number_formats import counted
 from app.engine.tables.values import name_key
 from app.platform.paging import Paging
@@ -140,15 +140,17 @@ def to_train_like(version: LoadedVersion) -> Need:
     )
 
 
-def of_outcomes(campaign: CampaignAnswer) -> Need:
-    """Its columns can be chosen, so any file may do. A likely one came after the last results."""
-    since, known = (campaign.results or campaign).created_at, campaign.outcome
+def of_outcomes(
+    known: CampaignOutcome | None, *, since: datetime | None, but_not: str | None = None
+) -> Need:
+    """Its columns can be chosen, so any file may do. A likely one came `since` the last results."""
 
     def likelihood(file: Dataset, _own: Dataset | None) -> int:
         expected = (known.id_column, known.column) if known else ()
-        return (file.created_at > since) * (1 + sum(has_values(file, each) for each in expected))
+        found = sum(has_values(file, each) for each in expected)
+        return (file.created_at > since) * (1 + found) if since else int(found == len(expected))
 
-    return Need(likelihood=likelihood)
+    return Need(but_not=but_not, likelihood=likelihood)
 
 
 def to_replace(source: Lineage) -> Need:

@@ -12,7 +12,7 @@ from app.console.forms.lists import add_file
 from app.console.pages import form_page, see
 from app.console.visit import Admin
 from app.engine.decisions.campaigns.figures import CampaignOutcome
-from app.engine.tables.table import Table
+from app.engine.tables.table import Column, Table
 
 router = APIRouter(prefix="/console")
 
@@ -27,9 +27,15 @@ def add_results(visit: Admin, campaign_id: str) -> Response:
     hint = "It needs the leads' ids, those of the control group too."
     if wins_back:
         hint = "Your next export of orders, or the customers' ids with who bought."
-    label, need = "File with the outcomes", files.of_outcomes(campaign)
+    known, since = campaign.outcome, (campaign.results or campaign).created_at
+    label, need = "File with the outcomes", files.of_outcomes(known, since=since)
     if table := add_file(visit, form, label, need, hint=hint, upload="Upload the outcomes"):
-        _add_columns(form, table, campaign.outcome, takes_orders=wins_back)
+        without = "None: it is a log of orders" if wins_back else None
+        outcome = add_outcome_columns(form, table, known, without_outcome=without)
+        form.add(Date("contacted_on", hint="Empty: the day on which the list was made."))
+        form.section("More options", folded=True)
+        form.add(Date("as_of", "Day on which the outcomes were read", hint="Empty: today."))
+        add_outcome_values(form, table, outcome, known)
     if form.submit(
         ResultsRequest.model_validate,
         lambda request: record_results(runtime, campaign_id=campaign_id, request=request),
@@ -38,26 +44,29 @@ def add_results(visit: Admin, campaign_id: str) -> Response:
     return form_page(visit, form)
 
 
-def _add_columns(
-    form: Form, table: Table, known: CampaignOutcome | None, *, takes_orders: bool
-) -> None:
+def add_outcome_columns(
+    form: Form, table: Table, known: CampaignOutcome | None, *, without_outcome: str | None
+) -> Column | None:
+    """`without_outcome` labels the choice of no outcome column, where a file of events will do."""
+
     def pick(name: str, usual: str | None) -> str | None:
         found = table.find(usual or "")
         field = Choice(
             name, options=choices.columns(table), required=True, depends_on=["dataset_id"]
         )
-        if takes_orders and name == "outcome_column":
-            field.required, field.empty = False, "None: it is a log of orders"
+        if without_outcome and name == "outcome_column":
+            field.required, field.empty = False, without_outcome
         field.default = found and found.name
         chosen = form.add(field)
         return None if chosen is None else str(chosen)
 
     pick("id_column", known.id_column if known else None)
-    outcome = table.find(pick("outcome_column", known.column if known else None) or "")
-    hint = "Empty: the day on which the list was made."
-    form.add(Date("contacted_on", hint=hint))
-    form.section("More options", folded=True)
-    form.add(Date("as_of", "Day on which the outcomes were read", hint="Empty: today."))
+    return table.find(pick("outcome_column", known.column if known else None) or "")
+
+
+def add_outcome_values(
+    form: Form, table: Table, outcome: Column | None, known: CampaignOutcome | None
+) -> None:
     if outcome and outcome.type != "date":
         options, premises = choices.values(table, outcome.name), ["dataset_id", "outcome_column"]
         hint = "With none ticked, they are read as in training."

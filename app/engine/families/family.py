@@ -67,6 +67,16 @@ class Purchasers(NamedTuple):
         return self.ids.filter(within).unique(maintain_order=True)
 
 
+class Takings(NamedTuple):
+    """What each customer brought on each day, net of returns; and the days of the log."""
+
+    ids: pl.Series
+    days: Floats
+    amounts: Floats
+    first_day: float
+    last_day: float
+
+
 class Purchases(Protocol):
     """The output `purchases`."""
 
@@ -94,6 +104,11 @@ class Purchases(Protocol):
 
     def purchasers(self, table: Table) -> Purchasers:
         """A return or a cancelled order is no purchase."""
+
+    def takings(
+        self, table: Table, where: Sequence[Condition] | None, as_of: date | None
+    ) -> Takings:
+        """With no amounts, each day of purchase brings 1."""
 
 
 class Model(BaseModel, ABC, frozen=True):

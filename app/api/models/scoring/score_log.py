@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import polars as pl
+import sqlalchemy as sa
 import structlog
 
 from app.api.models.scoring.log_rows import LONGEST_ID, write_scores
@@ -98,7 +99,7 @@ class ScoreLog:
                 log.warning("scores_not_logged", scores=dropped)
             for _ in range(len(self._blocks)):
                 block = self._blocks[0]
-                write_scores(self._runtime, block.name, block.version, block.rows)
+                self._write(block)
                 self._blocks.popleft()
                 with self._counting:
                     self._bytes -= block.size
@@ -107,6 +108,13 @@ class ScoreLog:
         """So that a caller reads the score that it has just been given."""
         if self._bytes <= _BYTES_WORTH_A_WAIT:
             self.flush()
+
+    def _write(self, block: _Block) -> None:
+        try:
+            write_scores(self._runtime, block.name, block.version, block.rows)
+        except (sa.exc.DataError, sa.exc.IntegrityError, pl.exceptions.PolarsError):
+            # The fault is in these rows, and they must not hold up all later ones.
+            log.error("scores_not_logged", scores=block.rows.height, exc_info=True)
 
     def _gather_singles(self) -> None:
         by_version: dict[str, list[_Single]] = {}

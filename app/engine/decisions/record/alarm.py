@@ -14,9 +14,12 @@ from app.engine.training.pipeline.findings import LEAST_DRIFT
 
 Standing: TypeAlias = Literal["too_early", "in_range", "below", "above"]
 
-# In standard errors. A shortfall of all leads is what matters most, so it gets most of the false
-# alarms that can be afforded. The top grade alone shows a ranking that has failed.
-_SHORTFALL, _OTHER_MISS = 3.1, 3.7
+# The mark is 2.55 + 6 / √(wins due) standard errors. A year holds many more short stretches than
+# long ones, so a short one has to be further off.
+_LEAST_MARK, _FOR_FEW_WINS = 2.55, 6.0
+# A shortfall of all leads matters most, so other misses need so many errors more. The top grade is
+# tested alone since that shows a ranking that has failed.
+_FOR_OTHER_MISSES = 0.8
 # An alarm ends only well inside its mark, or it would come and go.
 _SHARE_TO_RETURN = 0.6
 _FEWEST_DUE = 10
@@ -62,6 +65,7 @@ def _furthest_off(cells: pl.DataFrame, grade: str | None, wait: float) -> Stretc
     # On the scale of square roots a count is nearly normal (Anscombe).
     error = np.sqrt(variance(sums)[tested] / due + LEAST_DRIFT**2 * due)
     z = 2 * (np.sqrt(wins + 3 / 8) - np.sqrt(due + 1 / 8)) / error
-    misses = np.maximum(-z / (_OTHER_MISS if grade else _SHORTFALL), z / _OTHER_MISS)
+    is_other = (z > 0) | (grade is not None)
+    misses = np.abs(z) / (_LEAST_MARK + _FOR_FEW_WINS / np.sqrt(due) + _FOR_OTHER_MISSES * is_other)
     worst = misses.argmax()
     return Stretch(int(days.max() - tested[worst]), grade, wins[worst], due[worst], misses[worst])

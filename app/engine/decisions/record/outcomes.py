@@ -18,7 +18,6 @@ from app.engine.decisions.campaigns.matching import (
     read_outcome_rows,
 )
 from app.engine.decisions.record.promises import Horizon
-from app.engine.decisions.version import TrainedVersion
 from app.engine.families.equation_model import EquationModel
 from app.engine.features.calendar import day_number, newest_day
 from app.engine.features.combining.recipe import CombinationRecipe
@@ -66,19 +65,16 @@ class _Dates(NamedTuple):
 
 def read_outcomes(
     terms: OutcomeTerms,
-    version: TrainedVersion,
+    model: EquationModel,
     recipe: CombinationRecipe | None,
     scored: pl.DataFrame,
     table: Table,
     exported_by: float,
 ) -> Reading:
     """`scored` has each `lead_id` with the day it was `scored_on`."""
-    model = version.model
     if not terms.outcome_column and recipe and holds_events(model, recipe, table):
         return _read_events(terms, recipe, scored, table, exported_by)
-    return read_statuses(
-        terms, model, version.figures.meaning == "churn", scored, table, exported_by
-    )
+    return _read_statuses(terms, model, scored, table, exported_by)
 
 
 def holds_events(model: EquationModel, recipe: CombinationRecipe, table: Table) -> bool:
@@ -90,24 +86,27 @@ def holds_events(model: EquationModel, recipe: CombinationRecipe, table: Table) 
     return not recipe.column_of("contact_id_column") and all(map(table.find, made.columns_read))
 
 
-def read_statuses(
+def known_outcome(model: EquationModel) -> CampaignOutcome:
+    return CampaignOutcome(
+        id_column=model.id_column or "id",
+        column=model.target,
+        positive=model.positive,
+        negative=model.negative,
+        meaning="churn" if "churn_risk" in model.outputs else "win",
+    )
+
+
+def _read_statuses(
     terms: OutcomeTerms,
     model: EquationModel,
-    of_churn: bool,
     scored: pl.DataFrame,
     table: Table,
     exported_by: float,
 ) -> Reading:
-    own = model.id_column or "id"
-    known = CampaignOutcome(
-        id_column=own,
-        column=model.target,
-        positive=model.positive,
-        negative=model.negative,
-        meaning="churn" if of_churn else "win",
-    )
+    known = known_outcome(model)
+    listed = as_list(known.id_column or "", scored["lead_id"])
     with gathering_questions():
-        id_columns = find_id_columns(terms, known, as_list(own, scored["lead_id"]), table)
+        id_columns = find_id_columns(terms, known, listed, table)
         read = read_outcome_rows(terms, known, table)
         require_answers()
         assert id_columns is not None
@@ -132,7 +131,7 @@ def read_statuses(
         leads = leads.with_columns(pl.when(unsaid).then(0).otherwise("outcome").alias("outcome"))
     day = _day_read(terms, exported_by, arrived.days, closed.days[values == 1])
     export: Export = "yeses_only" if terms.missing_means_no else "whole"
-    if export == "whole" and not of_churn and _lacks_open_leads(leads, read):
+    if export == "whole" and known.meaning == "win" and _lacks_open_leads(leads, read):
         export = "closed_only"
     why = "The request names it." if terms.id_column else "The model knows its leads by it."
     role = Role(role="id", column=id_columns[1], evidence=why, certain=True, field="id_column")

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
-from app.engine.families.family import Customers, Model, Output, Purchasers
+from app.engine.families.family import Customers, Model, Output, Purchasers, Takings
 from app.engine.families.purchases.features import read_features
 from app.engine.families.purchases.layout import Layout, LogColumns
 from app.engine.families.purchases.order_log import read_log
@@ -104,6 +104,16 @@ class PurchasesModel(Model, frozen=True):
             notes,
             log.orders.roles,
         )
+
+    def takings(
+        self, table: Table, where: Sequence[Condition] | None, as_of: date | None
+    ) -> Takings:
+        columns = LogColumns(self.id_column, self.date_column, self.amount_column)
+        log = read_log(table, columns, self.layout, self.conditions(table, where), as_of)
+        entries = log.entries
+        amounts = np.nan_to_num(entries.amounts) * entries.bought - entries.returns
+        ids = log.orders.ids.gather(entries.rows)
+        return Takings(ids, entries.days.astype(float), amounts, log.start, log.as_of)
 
     def purchasers(self, table: Table) -> Purchasers:
         # The amounts only tell a return from a purchase.
