@@ -137,8 +137,7 @@ def take_outcomes(
         _store_entries(runtime, name, changed, heartbeat)
         ledger = ledgers.with_entries(ledger, changed)
         versions = {number: loaded(number) or live for number in ledger["version"].unique()}
-        # A version that predicted another outcome made no promise about this one.
-        alike = {n: v for n, v in versions.items() if v.figures.meaning == live.figures.meaning}
+        alike = {n: v for n, v in versions.items() if _promise_of(v) == _promise_of(live)}
         record = track_record(
             ledger.filter(pl.col("version").is_in(list(alike))),
             horizon,
@@ -151,6 +150,12 @@ def take_outcomes(
             row = _store_record(runtime, session, name, record)
             row.maturity_days = row.maturity_days if maturity_days is None else maturity_days
             row.synced_on = exported_by if by_sync else row.synced_on
+
+
+def _promise_of(version: LoadedVersion) -> tuple[str | None, float | None]:
+    """A version of another outcome, or of another window, is not tested by the live one's."""
+    horizon = horizon_of(version.scorecard, version.lineage.recipe, None)
+    return version.figures.meaning, horizon.days if horizon.window else None
 
 
 def forget_outcomes(runtime: Runtime, name: str) -> None:
