@@ -248,7 +248,7 @@ class _Tour:
 
     def _delete_everything(self) -> None:
         # What lies deeper, or was made later, may depend on the rest.
-        for path in sorted(reversed(self._paths("DELETE")), key=lambda path: -path.count("/")):
+        for path in sorted(self._paths("DELETE"), key=lambda path: path.count("/"))[::-1]:
             self._send("DELETE", path)
 
     def _sign_out(self) -> None:

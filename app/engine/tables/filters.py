@@ -186,13 +186,14 @@ def _equal(table: Table, column: Column, values: Sequence[object]) -> Mask:
 def _equal_as_words(table: Table, column: Column, values: Sequence[object]) -> Mask:
     levels = table.levels(column.name)
     keys = pl.Series(levels.keys, dtype=pl.String)
-    rows = np.bincount(levels.codes + 1, minlength=len(keys) + 1)[1:]
     wanted = {category_key(value) for value in values}
-    answers = to_booleans(keys).values
-    # One "unsure" makes an opt-out column a category; `ne true` must still drop its "Y" rows.
-    if 2 * rows[~np.isnan(answers)].sum() >= rows.sum():
-        meant = to_booleans(pl.Series(list(wanted), dtype=pl.String)).values
-        wanted |= set(keys.filter(np.isin(answers, meant)).unique())
+    meant = to_booleans(pl.Series(list(wanted), dtype=pl.String)).values
+    if not np.isnan(meant).all():
+        answers = to_booleans(keys).values
+        rows = np.bincount(levels.codes + 1, minlength=len(keys) + 1)[1:]
+        # One "unsure" makes an opt-out column a category; `ne true` must still drop its "Y" rows.
+        if 2 * rows[~np.isnan(answers)].sum() >= rows.sum():
+            wanted |= set(keys.filter(np.isin(answers, meant)).unique())
     wanted |= {same for key in wanted for same in _SAME_WORDS.get(key, ())}
     found = keys.is_in([key for key in wanted if key is not None])
     return np.append(found.to_numpy(), None in wanted)[levels.codes]
