@@ -19,6 +19,7 @@ from benchmarks import (
     syncs,
     uplift,
     wide,
+    wide_lists,
 )
 
 BENCHMARKS = {
@@ -40,6 +41,7 @@ BENCHMARKS = {
     "sync": syncs.run,
     "forecast": forecasts.speed,
     "wide": wide.wide,
+    "wide-lists": wide_lists.evaluate_and_plan,
     "start": starting.start,
     "sweep": sweep.sweep,
     "lead": serving.one_lead,

@@ -44,8 +44,7 @@ def _one_start(folder: Path, csv: Path) -> dict[str, float]:
         for name, call in _calls(server, csv).items():
             figures[f"first {name}, s"] = _seconds(call)
             if name == "batch":
-                eventually(lambda: "helper_spawned" in server.log)
-                time.sleep(3)  # The later ones are a helper's.
+                _until(server, "helper_ready")  # The later ones are a helper's.
             figures[f"later {name}, s"] = statistics.median(_seconds(call) for _ in range(3))
     return figures
 

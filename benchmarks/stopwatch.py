@@ -2,8 +2,10 @@
 
 import time
 from typing import Any, NamedTuple
+from urllib.parse import urlsplit
 
 import httpx
+import lxml.html
 from fastapi.routing import iter_route_contexts
 from starlette.routing import compile_path
 
@@ -19,6 +21,10 @@ class Timing(NamedTuple):
     route: str
     case: str
     status: int
+
+    def __str__(self) -> str:
+        cpu = f"CPU of the API {self.api_seconds:5.2f}, worker {self.worker_seconds:5.2f}"
+        return f"{self.seconds:7.3f} s  {cpu}  {self.status} {self.route} ({self.case})"
 
 
 def routes_of(server: Server) -> list[str]:
@@ -59,6 +65,22 @@ class Stopwatch:
     def post(self, path: str, case: str = "", /, **body: Any) -> Any:
         """To the API, waiting for any job."""
         return self.send("POST", f"/v1/{path}?wait=300", case, json=body).json()
+
+    def submit(self, path: str, *, password: str = "", csv: str = "") -> httpx.Response:
+        """A page's form as it is offered. With an empty field that it needs, it is refused."""
+        page = lxml.html.fromstring(self._client.get(path, follow_redirects=True).text)
+        sent, files = {"csrf": page.xpath("//input[@name='csrf']/@value")[:1]}, {}
+        for form in page.forms:
+            if form.method == "POST" and urlsplit(form.action or path).path == path:
+                for name, value in form.form_values():
+                    if name != "csrf":
+                        sent.setdefault(name, []).append(value)
+                sent |= dict.fromkeys(form.xpath(".//input[@type='password']/@name"), password)
+                files |= dict.fromkeys(form.xpath(".//input[@type='file']/@name"), ("a.csv", csv))
+        return self.send("POST", path, may_refuse=True, data=sent, files=files or None)
+
+    def sign_in(self, key: str) -> None:
+        assert self.submit("/console/sign-in", password=key).is_redirect
 
     def _cpu(self) -> list[float]:
         return [cpu_seconds(pid) for pid in self._pids]

@@ -14,14 +14,12 @@ from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
 import lxml.html
 import polars as pl
 
-from benchmarks.stopwatch import Stopwatch, Timing
+from benchmarks.stopwatch import Stopwatch
 from benchmarks.sweep_inputs import CUT_OFF, Exports
-from tests.support.api import finished
 from tests.support.postgres import Postgres
 from tests.support.receiver import Receiver
 from tests.support.servers import Installation, Server
@@ -64,7 +62,7 @@ def sweep(
                 watches.append(Stopwatch(server, shape))
                 _Tour(server, watches[-1], inputs[shape]).go(warehouse, receiver.url)
     timings = sorted((each for watch in watches for each in watch.timings), reverse=True)
-    _print(timings if every else timings[:_WORST_SHOWN])
+    print(*(timings if every else timings[:_WORST_SHOWN]), sep="\n")
     untimed = [route for route in watches[0].routes if route not in {x.route for x in timings}]
     print(f"{len(timings)} calls to {len(watches[0].routes) - len(untimed)} routes.")
     for pattern, reason in UNTIMED.items():
@@ -73,12 +71,6 @@ def sweep(
         print(f"Not timed: {len(excused)} routes like {pattern}\n    {reason}")
     if (failures := sum(len(watch.failures) for watch in watches)) or untimed:
         sys.exit(f"{failures} calls failed. Neither timed nor excused: {untimed}")
-
-
-def _print(timings: list[Timing]) -> None:
-    print(" seconds  API CPU  worker CPU  status")
-    for seconds, api, worker, route, case, status in timings:
-        print(f"{seconds:8.3f} {api:8.2f} {worker:11.2f} {status:7}  {route} ({case})")
 
 
 class _Tour:
@@ -100,10 +92,10 @@ class _Tour:
         self._value_and_forecast()
         self._sync(warehouse, new.drop("won"))
         self._operate(alerts_url, past_id)
-        self._sign_in()
+        self._watch.sign_in(self._server.installation.key)
         self._ids["dataset_id"] = past_id
         self._read_everything()
-        self._send_forms(new)
+        self._send_forms(new.write_csv())
         self._sign_out()
         self._delete_everything()
 
@@ -219,32 +211,13 @@ class _Tour:
             query = {"id": self._ids["lead_id"]} if path.endswith("/scores") else {}
             self._send("GET", path, params=query)
 
-    def _sign_in(self) -> None:
-        self._submit("/console/sign-in", password=self._server.installation.key)
-
-    def _send_forms(self, leads: pl.DataFrame) -> None:
-        """As they are offered, so a form with an empty field that it needs is refused."""
+    def _send_forms(self, csv: str) -> None:
         pages = self._paths("GET")
         for path in self._paths("POST"):
             if path in pages and path.startswith("/console") and path != "/console/sign-in":
-                self._submit(path, file=leads)
-
-    def _submit(self, path: str, password: str = "", file: pl.DataFrame | None = None) -> None:
-        page = lxml.html.fromstring(self._server.client.get(path, follow_redirects=True).text)
-        (token,) = {*page.xpath("//input[@name='csrf']/@value")}
-        sent: dict[str, Any] = {"csrf": token}
-        files = {}
-        for form in page.forms:
-            if form.method == "POST" and urlsplit(form.action or path).path == path:
-                for name, value in form.form_values():
-                    sent[name] = value if name == "csrf" else [*sent.get(name, []), value]
-                sent |= dict.fromkeys(form.xpath(".//input[@type='password']/@name"), password)
-                for name in form.xpath(".//input[@type='file']/@name"):
-                    files[name] = ("leads.csv", file.write_csv())
-        answer = self._send("POST", path, may_refuse=True, data=sent, files=files or None)
-        if job := re.search(r"/jobs/(\w+)", answer.headers.get("location", "")):
-            self._server.client.post(f"/v1/jobs/{job[1]}/cancel")  # The API's call has timed it.
-            finished(self._server.client, f"/v1/jobs/{job[1]}")
+                answer = self._watch.submit(path, csv=csv)
+                if job := re.search(r"/jobs/(\w+)", answer.headers.get("location", "")):
+                    self._server.client.post(f"/v1/jobs/{job[1]}/cancel")  # It has been timed.
 
     def _delete_everything(self) -> None:
         # What lies deeper, or was made later, may depend on the rest.

@@ -1,8 +1,10 @@
 """A chart as inline SVG. Importing this module imports matplotlib, which is slow."""
 
 import io
+import pickle
 import secrets
 import threading
+from functools import lru_cache
 from typing import Any
 from xml.etree import ElementTree
 
@@ -39,9 +41,18 @@ _STYLE: dict[Any, Any] = {
 }
 # Matplotlib's settings and font caches belong to the whole process.
 _drawing = threading.Lock()
+# Drawing one holds the interpreter for about 70 ms, and a report is opened many times.
+_CHARTS_KEPT = 128
 
 
 def draw(chart: Chart) -> Markup:
+    return _drawn(pickle.dumps(chart))
+
+
+@lru_cache(maxsize=_CHARTS_KEPT)
+def _drawn(pickled: bytes) -> Markup:
+    """A chart holds arrays, which cannot be the key of a cache. Its bytes can."""
+    chart: Chart = pickle.loads(pickled)
     drawn = io.BytesIO()
     # The salt keeps the ids of one chart apart from those of the others on its page.
     with (

@@ -15,6 +15,7 @@ _SIGNED_AMOUNT = (
     rf"^ *(?:-+|[-+] ?{CURRENCY}? ?[0-9.,][0-9.,'\u00a0\u202f ]*(?:[eE][-+]?[0-9]+)?"
     rf"(?:%|{CURRENCY})?|- *{CURRENCY}) *$"
 )
+_CELLS_A_SEARCH = 65_536
 
 
 def write_csv(frames: Iterable[pl.DataFrame], *, separator: str, decimal: str) -> Iterator[bytes]:
@@ -24,21 +25,31 @@ def write_csv(frames: Iterable[pl.DataFrame], *, separator: str, decimal: str) -
             names = _inert(pl.Series(frame.columns, dtype=pl.String))
             yield codecs.BOM_UTF8 + _lines([names[i : i + 1] for i in range(len(names))], separator)
         if frame.height:
-            columns = in_parallel(
-                lambda column: _for_spreadsheet(column, decimal), frame.get_columns()
-            )
+            text = [each for each in frame if each.dtype in (pl.String, pl.Categorical, pl.Enum)]
+            inert = _inert_columns(text, frame.height)
+            columns = [inert[x.name] if x.name in inert else _with_mark(x, decimal) for x in frame]
             yield _lines(columns, separator)
 
 
-def _for_spreadsheet(column: pl.Series, decimal: str) -> pl.Series:
-    if column.dtype.is_float():
-        numbers = column.fill_nan(None)
-        if decimal == ".":
-            return numbers
-        return numbers.cast(pl.String).str.replace(".", decimal, literal=True)
-    if column.dtype in (pl.String, pl.Categorical, pl.Enum):
-        return _inert(column.cast(pl.String))
-    return column
+def _with_mark(column: pl.Series, decimal: str) -> pl.Series:
+    if not column.dtype.is_float():
+        return column
+    numbers = column.fill_nan(None)
+    if decimal == ".":
+        return numbers
+    return numbers.cast(pl.String).str.replace(".", decimal, literal=True)
+
+
+def _inert_columns(columns: list[pl.Series], rows: int) -> dict[str, pl.Series]:
+    """Short columns are searched end to end, since each search has a fixed cost."""
+
+    def of_block(block: list[pl.Series]) -> dict[str, pl.Series]:
+        cells = _inert(pl.concat([each.cast(pl.String) for each in block], rechunk=len(block) > 1))
+        return {each.name: cells.slice(place * rows, rows) for place, each in enumerate(block)}
+
+    width = max(_CELLS_A_SEARCH // rows, 1)
+    blocks = [columns[start : start + width] for start in range(0, len(columns), width)]
+    return {name: cells for done in in_parallel(of_block, blocks) for name, cells in done.items()}
 
 
 def _inert(text: pl.Series) -> pl.Series:

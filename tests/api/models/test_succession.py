@@ -100,3 +100,16 @@ def test_two_versions_of_one_file_are_cross_validated(sqlite_client):
     address = f"/v1/models/{name}/compare"
     found = ok(client.post(address, json={"versions": [1, 2], "dataset_id": file}), 200)
     assert (found["better"], found["method"], found["compared_on"]) == (1, "both_refitted", 1500)
+
+
+def test_an_evaluation_is_the_workers_and_answers_only_when_done(client):
+    leads = prospects(600)
+    name = train(client, stored(client, leads[:400]), "won", fit="plain")["name"]
+    address, asked = f"/v1/models/{name}/evaluate", {"dataset_id": stored(client, leads[300:])}
+    first, again = (ok(client.post(address, params={"wait": 0}, json=asked), 200) for _ in "12")
+    assert first["id"] != again["id"] and first["validation"] == again["validation"]
+    assert [(x["reason"], x["rows"]) for x in first["rows_left_out"]] == [("seen_in_training", 100)]
+    jobs = {job["resource_id"]: job["kind"] for job in ok(client.get("/v1/jobs"))["items"]}
+    assert jobs[first["id"]] == "evaluate"
+    asked["where"] = [{"column": "absent", "op": "blank"}]
+    assert refused(client.post(address, json=asked), 422, "unknown_column")["fields"] == ["where"]
