@@ -8,11 +8,13 @@ from fastapi_offline import FastAPIOffline
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from app.api.alerts.routes import router as alerts
+from app.api.audit.routes import router as audit
 from app.api.datasets.routes import router as datasets
 from app.api.decisions.campaigns.routes import router as campaigns
 from app.api.decisions.forecasts.routes import router as forecasts
 from app.api.decisions.targeting.routes import router as targeting
 from app.api.decisions.valuations.routes import router as valuations
+from app.api.erasures.routes import router as erasures
 from app.api.models.checking.routes import router as checking
 from app.api.models.explaining.routes import router as explain
 from app.api.models.exporting.routes import router as exporting
@@ -55,6 +57,8 @@ ROUTERS: list[APIRouter] = [
     reports,
     syncs,
     alerts,
+    erasures,
+    audit,
     keys,
     jobs,
     operations,

@@ -2,8 +2,10 @@
 
 from app.api.alerts import delivery
 from app.api.alerts import service as alerts
+from app.api.audit import recording
 from app.api.datasets import combining
 from app.api.decisions import registry as decisions
+from app.api.erasures import erasing
 from app.api.models import service as models
 from app.api.models.checking import comparing
 from app.api.models.checking import service as evaluations
@@ -22,7 +24,9 @@ MODULES = (
     decisions,
     delivery,
     evaluations,
+    erasing,
     kept_pages,
+    recording,
     models,
     log_rows,
     old_outcomes,

@@ -28,6 +28,7 @@ TAGS = {
     "CRM": "Pull leads from a CRM and write scores back. Make a connection with your own "
     "credentials first: this page puts the ids that you get into the calls that follow.",
     "Alerts": "What needs attention, and the webhooks that tell you so.",
+    "Privacy": "Erase a person, and see who changed what.",
     "Keys": "Decide who may call this service.",
     "Operations": "Background jobs, health checks and metrics.",
 }

@@ -22,7 +22,9 @@ from app.console.views import (
     forecasts,
     home,
     jobs,
+    importing,
     keys,
+    privacy,
     models,
     record,
     results,
@@ -47,7 +49,7 @@ _VIEWS = (
     home, signing_in, uploading, files, combining, training, models, scoring, checking,
     sql, what_if,
     campaigns, results, record, valuations, forecasts, decisions, sharing, jobs,
-    connections, syncs, sync_form, alerts, keys,
+    connections, syncs, sync_form, alerts, keys, privacy, importing,
 )  # fmt: skip
 _ASSETS = Path(__file__).with_name("assets")
 _ASSET_HEADERS = {"Cache-Control": "no-cache", "X-Content-Type-Options": "nosniff"}

@@ -12,6 +12,7 @@ from app.api.datasets.lineage import remembered
 from app.api.datasets.service import names_of
 from app.api.decisions.kind import DecisionKind
 from app.api.decisions.registry import KINDS
+from app.api.erasures import erasing
 from app.api.models import service as models
 from app.api.models.checking import checks, comparing
 from app.api.models.schemas import TrainRequest
@@ -68,6 +69,9 @@ def work_of(runtime: Runtime, job: Job) -> JobPurpose:
         return JobPurpose(
             job, f"Reading the outcomes of {upload.model}", result, form, upload.request
         )
+    if job.kind == erasing.JOB_KIND:
+        again = address("erasures", after=job.resource_id)
+        return JobPurpose(job, "Erasing a person", address("erasures", job.resource_id), again)
     if job.kind == "pull":
         return _pulling(runtime, job)
     sync = sync_of_run(runtime, job.resource_id)

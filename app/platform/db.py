@@ -111,18 +111,21 @@ class Database:
         for action in session.info.get("after_commit", []):
             action()
 
-    def empty_write_ahead_log(self) -> None:
+    def empty_write_ahead_log(self) -> bool:
         """SQLite blanks what is deleted, but its log keeps the earlier copies of each page.
 
         A long reader or a full disk can prevent this, so each process also does it periodically.
+        Gives whether it is empty now.
         """
         if not self.is_sqlite:
-            return
+            return True
         with (
             suppress(sqlite3.OperationalError),
             closing(sqlite3.connect(str(self.url.database), _CHECKPOINT_WAIT_SECONDS)) as database,
         ):
-            database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+            was_busy, *_ = database.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+            return not was_busy
+        return False
 
     def after_commit(self, session: Session, action: Callable[[], object]) -> None:
         """Run `action` once this write transaction has committed, and not at all if it fails."""

@@ -8,6 +8,7 @@ from tests.support.api import ok, refused
 
 OPEN = {"/docs", "/openapi.json", "/health/live", "/health/ready"}
 SIGNED = ("/v1/hooks/", "/reports/")
+FOR_ADMINS = ("/v1/keys", "/v1/audit", "/v1/erasures")
 SCORING = {
     ("POST", f"/v1/models/{{model}}/score{end}")
     for end in ("", "/batch", "/file", "/raw", "/connector")
@@ -48,7 +49,7 @@ def test_every_route_needs_the_right_key(sqlite_server):
                 refused(stranger.request(method, path), 401, "invalid_key")
                 scored = scorer.request(method, path).status_code
                 assert scored in ((404, 422) if (method, pattern) in SCORING else (403,)), pattern
-                reads = method == "GET" and not pattern.startswith("/v1/keys")
+                reads = method == "GET" and not pattern.startswith(FOR_ADMINS)
                 allowed = reads or pattern in CALCULATIONS or (method, pattern) in SCORING
                 assert (viewer.request(method, path).status_code != 403) == allowed, pattern
 

@@ -70,10 +70,7 @@ def storing_table(
     dataset = Dataset(
         id=dataset_id or new_id("ds"),
         name=name,
-        rows=table.rows,
-        columns=[column.model_dump() for column in table.columns],
-        column_names=[column.name for column in table.columns],
-        empty_columns=[column.name for column in table.columns if column.missing == table.rows],
+        **shape_of(table),
         read_as=table.read_as.model_dump(),
         notes=table.notes,
         origin=table.origin and table.origin.model_dump(),
@@ -87,6 +84,16 @@ def storing_table(
             session.flush([dataset])
             session.add_all(DatasetSource(source_id=s, dataset_id=dataset.id) for s in made_from)
             yield session, dataset
+
+
+def shape_of(table: Table) -> dict[str, object]:
+    """The fields of a `Dataset` that change with its rows."""
+    return {
+        "rows": table.rows,
+        "columns": [column.model_dump() for column in table.columns],
+        "column_names": [column.name for column in table.columns],
+        "empty_columns": [column.name for column in table.columns if column.missing == table.rows],
+    }
 
 
 def get_dataset(runtime: Runtime, dataset_id: str) -> Dataset:
@@ -163,7 +170,8 @@ def open_table(runtime: Runtime, dataset_id: str) -> Table:
         with runtime.storage.local_path(dataset.file_key).open("rb") as file:
             cells = pl.scan_parquet(file)
     except FileNotFoundError:
-        get_dataset(runtime, dataset_id)
+        if get_dataset(runtime, dataset_id).file_key != dataset.file_key:
+            return open_table(runtime, dataset_id)  # An erasure has just replaced the file.
         raise Problem(
             "dataset_file_missing",
             f"The rows of '{dataset.name}' are not in this server's storage. All servers "

@@ -39,3 +39,5 @@ class DecisionAnswer(Reported):
     """That data set's name."""
     created_at: datetime
     """When it was asked for."""
+    created_by: str | None
+    """The name of the key that asked for it, if that is known."""

@@ -55,6 +55,7 @@ def draft(
                 table.column(name, f"`{field}`")
                 if field in _FIELDS_OF_AMOUNTS:
                     require_not_an_id(table, name, field)
+    version.require_validation()
     version.require_columns(table)
     return kind(
         id=new_id(kind.kind),
@@ -118,6 +119,7 @@ def answer_fields(decision: Decision) -> dict[str, Any]:
         **decision.figures,
         **{name: getattr(decision, name) for name in own},
         "name": decision.request["name"],
+        "created_by": decision.created_by,
     }
 
 
@@ -190,7 +192,9 @@ def stored_rows(runtime: Runtime, decision: Decision) -> tuple[pl.LazyFrame, Tab
         with runtime.storage.local_path(decision.rows_key).open("rb") as file:
             return pl.scan_parquet(file), table
     except FileNotFoundError:
-        raise gone from None
+        if (now := get(runtime, type(decision), decision.id)).rows_key == decision.rows_key:
+            raise gone from None
+        return stored_rows(runtime, now)  # An erasure has just replaced the file.
 
 
 @contextmanager

@@ -5,6 +5,7 @@ import sqlalchemy as sa
 from sqlalchemy.orm import Mapped, column_property, declared_attr, mapped_column, relationship
 
 from app.api.datasets.tables import Dataset
+from app.platform.actor import actor_name
 from app.platform.db import Base, utc_now
 from app.platform.jobs.tables import Job
 
@@ -27,6 +28,7 @@ class Decision(Base):
     figures: Mapped[dict[str, Any]]
     rows_key: Mapped[str | None]
     created_at: Mapped[datetime] = mapped_column(default=utc_now, index=True)
+    created_by: Mapped[str | None] = mapped_column(default=actor_name)
 
     @property
     def reference(self) -> str:

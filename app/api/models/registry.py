@@ -16,7 +16,7 @@ _MOST_LOADED = 200  # Past this, the one that has gone unused for longest is dro
 
 
 class Registry(Cache):
-    """Versions never change, so only what each reference points to is read again."""
+    """Only what each reference points to is read again, and a version that has been revised."""
 
     def __init__(self, runtime: Runtime) -> None:
         super().__init__(runtime)
@@ -25,11 +25,15 @@ class Registry(Cache):
         self._loading = threading.Lock()
 
     def reload(self) -> None:
-        query = sa.select(Version.id, Version.name, Version.version, NamedModel.live_version)
+        query = sa.select(
+            Version.id, Version.name, Version.version, NamedModel.live_version, Version.revised_at
+        )
         with self.runtime.database.read() as session:
             rows = session.execute(query.join(NamedModel).where(Version.trained_at.is_not(None)))
             ids = {}
-            for version_id, name, number, live in rows:
+            for version_id, name, number, live, revised_at in rows:
+                if (loaded := self._loaded.get(version_id)) and loaded.revised_at != revised_at:
+                    self._loaded.pop(version_id, None)
                 ids[f"{name}@{number}"] = version_id
                 if number == live:
                     ids[name] = version_id

@@ -17,7 +17,7 @@ from app.platform.web.examples import shown_as_first
 REFERENCE = "A model's name for its live version, or `name@3` for version 3."
 ModelReference = Annotated[str, Path(description=REFERENCE, examples=["demo"])]
 ModelName = Annotated[str, Path(description="The model's name.", examples=["demo"])]
-_NewName = Annotated[
+NewName = Annotated[
     str,
     Field(pattern=r"^[^\W_]([\w .-]{0,98}\w)?$"),
     in_words(
@@ -49,7 +49,7 @@ class WithEconomics(RequestBody):
 class TrainRequest(ModelOptions, WithEconomics):
     model_config = shown_as_first(TRAINING)
 
-    name: _NewName = Field(
+    name: NewName = Field(
         description="Letters, digits, spaces, `.`, `-` and `_`. A name in use gets a new version.",
     )
     dataset_id: str = Field(description="The past prospects, or the order log, to learn from.")
@@ -99,12 +99,13 @@ class VersionSummary(Reported):
     subject = "model"
 
     name: str = Field(description="The model's name.")
-    version: int = Field(description="Counts from 1. A version never changes.")
+    version: int = Field(description="Counts from 1. Its coefficients never change.")
     live: bool = Field(description="Whether the model's bare name scores with this version.")
     kind: ModelKind = Field(description="`logit`, `probit`, `linear` or `purchases`.")
     target: str | None = Field(description="The outcome that it predicts. An order log has none.")
     dataset_id: str = Field(description="The data set that it learnt from.")
     created_at: datetime = Field(description="When it was asked for.")
+    created_by: str | None = Field(description="The name of the key, or the sync, that made it.")
     auc: float | None = Field(description="How well it ranked unseen leads; see `validation`.")
 
 

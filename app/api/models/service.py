@@ -139,6 +139,7 @@ def list_versions(
 
 
 def load_held_out(runtime: Runtime, version: LoadedVersion) -> HeldOut:
+    version.require_validation()
     with runtime.database.read() as session:
         stored = session.scalar(sa.select(Version.held_out).filter_by(id=version.id))
     if stored is None:
@@ -192,5 +193,6 @@ def _summary(version: Version) -> VersionSummary:
         target=request.target or None,
         dataset_id=request.dataset_id,
         created_at=version.created_at,
+        created_by=version.created_by,
         auc=validation.auc if validation else None,
     )

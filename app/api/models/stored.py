@@ -1,7 +1,9 @@
 """A trained model as database rows, and back. Nothing is pickled."""
 
 import io
+from collections.abc import Iterable
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cached_property
 from typing import Any
 
@@ -32,6 +34,7 @@ class LoadedVersion:
     request: TrainRequest
     figures: ModelFigures
     lineage: Lineage
+    revised_at: datetime | None = None
 
     @property
     def reference(self) -> str:
@@ -61,6 +64,20 @@ class LoadedVersion:
             return list(dict.fromkeys(source.column for source in self.model.fields))
         return self.figures.features
 
+    @property
+    def is_unvalidated(self) -> bool:
+        return isinstance(self.model, EquationModel) and self.model.unvalidated
+
+    def require_validation(self) -> None:
+        """For whatever promises a sum or a range."""
+        if self.is_unvalidated:
+            raise Problem(
+                "model_not_validated",
+                f"The coefficients of '{self.name}' were imported, and nothing shows yet that they "
+                "hold. Check them on leads with their outcomes first.",
+                remedy=f"POST /v1/models/{self.reference}/evaluate does that.",
+            )
+
     def require_columns(self, table: Table) -> None:
         """Refuses a data set that lacks a column which the model reads."""
         if isinstance(self.model, EquationModel):
@@ -75,10 +92,10 @@ class LoadedVersion:
         return LeadScorer(self.scorecard)
 
 
-def write_results(session: Session, version: Version, trained: Trained[Any]) -> None:
+def write_findings(version: Version, trained: Trained[Any]) -> None:
+    """All but the coefficients."""
     held_out = io.BytesIO()
     np.savez(held_out, allow_pickle=False, **vars(trained.held_out))
-    version.trained_at = utc_now()
     version.figures = trained.figures.model_dump()
     version.recipe = trained.model.model_dump()
     version.effects = {
@@ -86,6 +103,11 @@ def write_results(session: Session, version: Version, trained: Trained[Any]) -> 
         for equation, effects in trained.effects.items()
     }
     version.held_out = held_out.getvalue()
+
+
+def write_results(session: Session, version: Version, trained: Trained[Any]) -> None:
+    version.trained_at = utc_now()
+    write_findings(version, trained)
     session.flush()
     rows = [
         {"version_id": version.id, "equation": equation, "position": position, **dict(coefficient)}
@@ -97,26 +119,28 @@ def write_results(session: Session, version: Version, trained: Trained[Any]) -> 
 
 def read_version(session: Session, row: Version) -> LoadedVersion:
     request = TrainRequest.model_validate(row.request)
-    model = request.family.model.model_validate(_with_coefficients(session, row))
+    rows = session.scalars(sa.select(CoefficientRow).filter_by(version_id=row.id)).all()
+    if not rows or row.recipe is None:
+        raise LookupError("The version was deleted while it was being read.")
+    model = request.family.model.model_validate(with_estimates(row.recipe, rows))
     figures = ModelFigures.model_validate(row.figures)
     lineage = Lineage.model_validate(row.lineage)
-    return LoadedVersion(row.id, row.name, row.version, model, request, figures, lineage)
+    return LoadedVersion(
+        row.id, row.name, row.version, model, request, figures, lineage, row.revised_at
+    )
 
 
-def _with_coefficients(session: Session, version: Version) -> dict[str, Any]:
-    assert version.recipe is not None
-    rows = session.scalars(sa.select(CoefficientRow).filter_by(version_id=version.id)).all()
-    if not rows:
-        raise LookupError("The version was deleted while it was being read.")
-    if "equations" not in version.recipe:
-        return {**version.recipe, "estimates": {row.term: row.estimate for row in rows}}
+def with_estimates(stored: dict[str, Any], rows: Iterable[Any]) -> dict[str, Any]:
+    """A model's fields, from its recipe and the likes of `CoefficientRow`."""
+    if "equations" not in stored:
+        return {**stored, "estimates": {row.term: row.estimate for row in rows}}
     equations: dict[str, Any] = {}
-    for name, equation in version.recipe["equations"].items():
+    for name, equation in stored["equations"].items():
         recipe = Recipe.model_validate(equation["recipe"])
         equations[name] = {**equation, "recipe": recipe, "coefficients": [0.0] * recipe.width}
     for row in rows:
         equations[row.equation]["coefficients"][row.position] = row.estimate
-    return {**version.recipe, "equations": equations}
+    return {**stored, "equations": equations}
 
 
 def read_held_out(stored: bytes) -> HeldOut:

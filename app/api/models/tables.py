@@ -4,6 +4,7 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
+from app.platform.actor import actor_name
 from app.platform.db import Base, utc_now
 from app.platform.jobs.tables import Job
 
@@ -28,7 +29,10 @@ class DeletedModel(Base):
 
 
 class Version(Base):
-    """The results are null until training ends, and never change afterwards."""
+    """The results are null until training ends.
+
+    Only an erasure, or the first evaluation of imported coefficients, revises them afterwards.
+    """
 
     __tablename__ = "model_versions"
     __table_args__ = (sa.UniqueConstraint("name", "version"),)
@@ -39,7 +43,9 @@ class Version(Base):
     job_id: Mapped[str | None] = mapped_column(sa.ForeignKey("jobs.id"))
     request: Mapped[dict[str, Any]]
     created_at: Mapped[datetime] = mapped_column(default=utc_now)
+    created_by: Mapped[str | None] = mapped_column(default=actor_name)
     trained_at: Mapped[datetime | None]
+    revised_at: Mapped[datetime | None]
     figures: Mapped[dict[str, Any] | None]
     lineage: Mapped[dict[str, Any]] = mapped_column(nullable=True, deferred=True)
     recipe: Mapped[dict[str, Any] | None] = mapped_column(deferred=True)

@@ -14,7 +14,10 @@ from app.platform.runtime import Runtime
 def model_page(
     runtime: Runtime, version: LoadedVersion, economics: Economics | None, source: str
 ) -> Report:
-    figures, held_out = version.figures, load_held_out(runtime, version)
+    figures = version.figures
+    if version.is_unvalidated and economics is None:
+        return Report.of("imported", version=version, figures=figures, report=None)
+    held_out = load_held_out(runtime, version)
     validation = figures.validation
     assert validation is not None
     if economics != version.request.stated_economics():
@@ -22,7 +25,7 @@ def model_page(
     effects, history = load_effects(runtime, version), with_its_past(runtime, version).past
     evidence = Evidence(figures, validation, held_out, effects, economics, history)
     return Report.of(
-        "model",
+        "imported" if figures.rows_used is None else "model",
         version=version,
         source=source,
         record=as_answer(stored) if (stored := stored_record(runtime, version.name)) else None,

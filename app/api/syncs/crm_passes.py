@@ -11,6 +11,7 @@ import sqlalchemy as sa
 from pydantic import BaseModel
 from sqlalchemy.orm import Session
 
+from app.api.datasets.erased import erased_leads
 from app.api.models.stored import LoadedVersion
 from app.api.syncs.catalogue import Catalogue
 from app.api.syncs.connectors.base import Connector, Lead, Refusal, chunks
@@ -128,7 +129,10 @@ class _Passes:
     @contextmanager
     def _settling(self, plan: SyncPlan, leads: Sequence[Lead]) -> Iterator[Session]:
         """Bring these leads up to date, then give the transaction that records it."""
-        changes, lead_ids = plan.changes(leads), list(map(self._connector.lead_id, leads))
+        id_of, model = self._connector.lead_id, self._sync.settings["model"]
+        erased = erased_leads(self._runtime, model, list(map(id_of, leads)))
+        leads = [lead for lead in leads if id_of(lead) not in erased]
+        changes, lead_ids = plan.changes(leads), list(map(id_of, leads))
         to_write = [] if self._request.dry_run else list(changes.after)
         held = {i: score for i, score in changes.scores.items() if i not in changes.errors}
         # Each call is recorded as it returns, so a run that stops still says what it wrote.

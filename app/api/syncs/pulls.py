@@ -4,6 +4,7 @@ import tempfile
 from collections.abc import Callable, Collection
 from pathlib import Path
 
+from app.api.datasets.erased import without_the_erased
 from app.api.datasets.service import read_limits, storing_table
 from app.api.datasets.tables import Dataset
 from app.api.syncs.connection_schemas import PullRequest, PullSource
@@ -89,8 +90,20 @@ def read_pull(
 
     A database's columns that are to stay `as_text` are not profiled, which saves time.
     """
-    if not source.request.is_sql:
-        return _from_crm(runtime, source, Meter(progress))
+    if source.request.is_sql:
+        table = _from_database(runtime, source, workspace, progress, as_text)
+    else:
+        table = _from_crm(runtime, source, Meter(progress))
+    return without_the_erased(runtime, table, source.model_dump(mode="json"))
+
+
+def _from_database(
+    runtime: Runtime,
+    source: PullSource,
+    workspace: Path,
+    progress: Callable[[float], None],
+    as_text: Collection[str],
+) -> Table:
     share = 0.0
 
     def advance(rows: int) -> None:

@@ -11,6 +11,7 @@ from typing import Any
 
 from sqlalchemy.orm import Session
 
+from app.api.datasets.erased import erased_leads
 from app.api.datasets.lineage import Lineage
 from app.api.models.checking.traces import store_trace, with_its_trace
 from app.api.models.references import find_version
@@ -98,7 +99,7 @@ def retrain(
     def hold() -> _Contest:
         champion, binding = with_its_trace(runtime, live), bind(catalogue, live, settings)
         offered = _bind_for_training(live, binding)
-        table = _pull(runtime, binding, meter)
+        table = _pull(runtime, binding, meter, live.name)
         # Columns that were pulled only to filter or weigh must not slip in as features.
         others = binding.fields.keys() - {*offered, champion.model.target}
         unwanted = [id_field, *(others if live.request.features is None else ())]
@@ -221,7 +222,7 @@ def _bind_for_training(live: LoadedVersion, binding: Binding) -> set[str]:
     return offered | set(map(exact, named))
 
 
-def _pull(runtime: Runtime, binding: Binding, meter: Meter) -> Table:
+def _pull(runtime: Runtime, binding: Binding, meter: Meter, name: str) -> Table:
     connector = binding.catalogue.connector
     id_column = binding.model.id_column or connector.id_field
 
@@ -231,10 +232,12 @@ def _pull(runtime: Runtime, binding: Binding, meter: Meter) -> Table:
             record.setdefault(id_column, connector.lead_id(lead))
         return record
 
+    def convert(leads: list[Lead]) -> list[Lead]:
+        erased = erased_leads(runtime, name, list(map(connector.lead_id, leads)))
+        return [record(lead) for lead in leads if connector.lead_id(lead) not in erased]
+
     fields = [*binding.field_names, connector.created_field]
-    return read_all(
-        runtime, connector, fields, convert=lambda leads: list(map(record, leads)), meter=meter
-    )
+    return read_all(runtime, connector, fields, convert=convert, meter=meter)
 
 
 def _new_in_the_crm(

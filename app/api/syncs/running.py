@@ -26,6 +26,7 @@ from app.api.syncs.scoring import Scored, require_suitable, score_all
 from app.api.syncs.sources import Sources, replays
 from app.api.syncs.tables import Run, RunLead, Sync
 from app.api.syncs.tally import Tally
+from app.platform.actor import acting_as
 from app.platform.db import utc_now
 from app.platform.jobs.handlers import job_handler
 from app.platform.jobs.progress import JobStopped, Progress
@@ -174,6 +175,6 @@ def _must_retrain(record: RunRecord) -> bool:
 @contextmanager
 def _verdict(record: RunRecord, retraining: Retraining) -> Iterator[Session]:
     record.result.retraining = retraining
-    with record.saving() as session:
+    with acting_as(f"sync {record.sync.id}"), record.saving() as session:
         yield session
         session.get_one(Sync, record.sync.id).last_retraining = retraining.model_dump(mode="json")

@@ -8,6 +8,7 @@ import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
 from app.api.alerts.service import close_alerts
+from app.api.datasets.erased import erased_leads
 from app.api.models.references import find_version
 from app.api.models.registry import load_version
 from app.api.models.stored import LoadedVersion
@@ -140,13 +141,17 @@ def announce(runtime: Runtime, *, connection_id: str, lead_ids: Collection[str])
     """Store leads that a webhook named. `start_due_runs` then scores many events in one run."""
     with runtime.database.read() as session:
         found = session.scalars(sa.select(Sync).filter_by(connection_id=connection_id)).all()
-    listening = [sync.id for sync in found if _scores_one_contact(runtime, sync)]
+    listening = {
+        sync.id: set(lead_ids) - erased_leads(runtime, sync.settings["model"], lead_ids)
+        for sync in found
+        if _scores_one_contact(runtime, sync)
+    }
     with runtime.database.write() as session:
         syncs = sa.select(Sync.id).where(Sync.id.in_(listening))
         session.add_all(
             PendingLead(id=new_id("pending"), sync_id=sync_id, lead_id=lead_id)
             for sync_id in session.scalars(syncs.with_for_update(read=True, key_share=True)).all()
-            for lead_id in lead_ids
+            for lead_id in listening[sync_id]
         )
 
 

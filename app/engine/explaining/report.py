@@ -121,4 +121,6 @@ def describe_drivers(
 
 def rows_learnt_from(figures: Figures) -> KeyFigure:
     columns = counted(len(figures.features), "column")
+    if figures.rows_used is None and figures.validation:  # Its coefficients were imported.
+        return KeyFigure("Rows checked on", number(figures.validation.rows), f"using {columns}")
     return KeyFigure("Rows learnt from", number(figures.rows_used), f"using {columns}")

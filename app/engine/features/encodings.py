@@ -98,6 +98,7 @@ class CategoryEncoding(BaseModel, frozen=True):
     pool_code: int | None = None
     thin: bool = False
     digests: dict[str, int] = {}
+    pool_is_reference: bool = False  # Imported coefficients do not name their reference level.
 
     @property
     def average_code(self) -> int:

@@ -12,6 +12,8 @@ _NEARLY_CERTAIN = 0.99
 
 def grade_meanings(model: Scorecard) -> list[str]:
     """For each of `model.grades`: its place, and the mean score of the training leads in it."""
+    if model.unvalidated:
+        return ["not ranked: the model has not been checked on any leads"] * len(_QUARTERS)
     ranks = np.array(model.ranks)
     values = ranks if model.treatments else model.link.mean(ranks)
     if model.unreliable:

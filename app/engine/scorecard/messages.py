@@ -16,6 +16,11 @@ NOT_RELIABLE = Note(
     code="model_not_reliable",
     message="On leads it had not seen, the model did not rank reliably better than chance.",
 )
+NOT_VALIDATED = Note(
+    code="model_not_validated",
+    message="Its coefficients were imported, and have not been checked on any leads. Until then "
+    "every lead has one grade and no reasons, and a blank counts as 0 or as the reference level.",
+)
 
 _EXPECTED = {
     "number": "a number",
@@ -65,6 +70,8 @@ class Line:
             what = "has a value not seen in training, and was scored as average"
             if not encoding.unlisted_is_average:
                 what = "has a value that was rare or absent in training, and was scored as rare"
+            if encoding.pool_is_reference:
+                what = "has a value with no coefficient, and was scored as the reference level"
             return self._note("unseen_value", what)
         how = "was scored as the nearest end" if encoding.held else "the score is an extrapolation"
         how = "was scored as in the last cycle of it" if encoding.cycle else how

@@ -15,7 +15,7 @@ from app.engine.features.frame import Frame, Source
 from app.engine.features.recipe import Recipe
 from app.engine.features.squares import Squares
 from app.engine.scorecard.contributions import Contributions
-from app.engine.scorecard.messages import NOT_RELIABLE, Line
+from app.engine.scorecard.messages import NOT_RELIABLE, NOT_VALIDATED, Line
 from app.engine.scorecard.spread import Spread
 from app.engine.stats.arrays import Floats, Integers
 from app.engine.stats.links import LINKS, Kind, Link
@@ -117,6 +117,7 @@ class Scorecard(BaseModel, frozen=True):
     ranks: list[float] = []
     spreads: dict[str, Spread] = {}
     unreliable: bool = False
+    unvalidated: bool = False  # Imported coefficients, which are taken as unreliable until judged.
 
     @property
     def main(self) -> Equation:
@@ -176,6 +177,8 @@ class Scorecard(BaseModel, frozen=True):
     @property
     def standing_notes(self) -> list[Note]:
         """What every one of its scores says."""
+        if self.unvalidated:
+            return [NOT_VALIDATED]
         return [NOT_RELIABLE] if self.unreliable else []
 
     def segment_of(self, key: str | None) -> Segment | None:

@@ -11,7 +11,8 @@ from app.platform.jobs.progress import Progress
 from app.platform.runtime import Runtime
 
 # Work that waits on other services has slots of its own, so that it never holds up training.
-QueueName = Literal["compute", "network"]
+# An erasure waits for other jobs, so it must not take a slot or a turn that they need.
+QueueName = Literal["compute", "network", "erasure"]
 Handler = Callable[[Runtime, str, Progress], None]
 OnFailure = Callable[[Runtime, Session, str, Problem], None]
 Task = Callable[[Runtime], None]

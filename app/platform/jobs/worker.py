@@ -94,6 +94,7 @@ def _launch_engine(runtime: Runtime, attempts: Attempts, worker_id: str) -> None
     slots = runtime.settings.worker_concurrency
     register("compute", worker_concurrency=slots, polling_interval_sec=0.1)
     register("network", worker_concurrency=NETWORK_CONCURRENCY, polling_interval_sec=0.2)
+    register("erasure", worker_concurrency=1, polling_interval_sec=0.5)
     DBOS.launch()
 
 

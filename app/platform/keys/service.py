@@ -16,14 +16,22 @@ _BEARER = b"bearer "
 
 class KeyRing(Cache):
     _roles: dict[bytes, Role]
+    _names: dict[bytes, str]
 
     def reload(self) -> None:
-        valid = sa.select(ApiKey.digest, ApiKey.role).where(ApiKey.revoked_at.is_(None))
+        valid = sa.select(ApiKey.digest, ApiKey.role, ApiKey.name).filter_by(revoked_at=None)
         with self.runtime.database.read() as session:
-            roles = {key.digest: key.role for key in session.execute(valid)}
+            keys = session.execute(valid).all()
+        roles = {key.digest: key.role for key in keys}
+        names = {key.digest: key.name or "unnamed" for key in keys}
         if configured := self.runtime.settings.api_key:
-            roles[digest_of(configured.get_secret_value().encode())] = "admin"
-        self._roles = roles
+            digest = digest_of(configured.get_secret_value().encode())
+            roles[digest], names[digest] = "admin", "LEADLIFT_API_KEY"
+        # A request that was let in just before its key was revoked is still recorded by name.
+        self._names, self._roles = getattr(self, "_names", {}) | names, roles
+
+    def name(self, digest: bytes) -> str | None:
+        return self._names.get(digest)
 
     def role(self, digest: bytes) -> Role | None:
         return self._roles.get(digest)

@@ -8,6 +8,7 @@ from hashlib import sha256
 import sqlalchemy as sa
 
 from app.errors import Problem
+from app.platform.actor import identify
 from app.platform.db import utc_now
 from app.platform.keys.service import KeyRing, digest_of
 from app.platform.keys.tables import Role, SignIn
@@ -39,12 +40,14 @@ def sign_in(runtime: Runtime, *, key: str) -> str:
 
 
 def role_of(runtime: Runtime, token: str) -> Role | None:
-    """None once the session has ended or its key is revoked."""
+    """None once the session has ended or its key is revoked. The request acts as that key."""
     with runtime.database.read() as session:
         row = session.get(SignIn, _stored(token))
     if row is None or row.expires_at < utc_now():
         return None
-    return runtime.cache(KeyRing).role(_sealed(token, row.sealed_key))
+    keys, digest = runtime.cache(KeyRing), _sealed(token, row.sealed_key)
+    identify(keys.name(digest))
+    return keys.role(digest)
 
 
 def sign_out(runtime: Runtime, token: str) -> None:

@@ -114,8 +114,8 @@ class Claim:
         if row.created_something:
             raise Problem(
                 "answer_lost",
-                "The first request with this `Idempotency-Key` was carried out, but the server "
-                "stopped before it could answer. Look in the list for what it created.",
+                "The first request with this `Idempotency-Key` was carried out, but its answer "
+                "was lost or erased. Look in the list for what it created.",
                 status=409,
             )
         return None
@@ -134,6 +134,12 @@ def _note_creation(session: Session, _flush: object, _rows: object) -> None:
     claim = current_claim.get()
     if claim and any(not isinstance(row, LooseFile) for row in session.new):
         claim.note_creation(session)
+
+
+def forget_replies(session: Session) -> None:
+    """They cannot be searched, being encrypted. A retry still creates nothing a second time."""
+    answered = sa.update(IdempotentRequest).where(IdempotentRequest.reply.is_not(None))
+    session.execute(answered.values(reply=None, created_something=True))
 
 
 @periodic(seconds=600)

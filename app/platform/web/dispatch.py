@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import structlog
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from app.platform.actor import acting_as
 from app.platform.runtime import Runtime
 from app.platform.web.bodies import check_json, replay
 from app.platform.web.idempotency import answer_once
@@ -20,6 +21,7 @@ class RequestContext:
     content_type: bytes
     shortcut: bool
     idempotent: bool
+    key_name: str | None = None  # Of a request that may change something.
 
 
 class Dispatcher:
@@ -47,7 +49,10 @@ class Dispatcher:
     async def streaming(
         self, call: RequestContext, scope: Scope, receive: Receive, send: Send
     ) -> None:
-        with structlog.contextvars.bound_contextvars(request_id=call.request_id.decode()):
+        with (
+            structlog.contextvars.bound_contextvars(request_id=call.request_id.decode()),
+            acting_as(call.key_name, scope["path"]),
+        ):
             if call.idempotent:
                 await answer_once(self._runtime, self._api, scope, receive, send)
             else:

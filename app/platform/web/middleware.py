@@ -18,7 +18,7 @@ from starlette.types import Message, Receive, Scope, Send
 
 from app.errors import Problem
 from app.platform.faults import as_problem
-from app.platform.keys.service import KeyRing
+from app.platform.keys.service import KeyRing, digest_of
 from app.platform.runtime import Runtime
 from app.platform.web.bodies import (
     body_limit,
@@ -75,7 +75,7 @@ class RequestMiddleware:
         paths, posted = self._paths, method == "POST"
         shortcut = self._match_shortcut(path) if posted else None
         scoring = posted and bool(shortcut or paths.score_role.fullmatch(path))
-        status = 0
+        status, key_name = 0, None
         if not shortcut:
             prefix = asked_address(self._settings, scope).prefix
             send = under_prefix(prefix, send)
@@ -95,6 +95,7 @@ class RequestMiddleware:
                 role = self._keys.admit(headers.get(b"authorization"))
                 if not scoring:
                     paths.require_allowed(role, method, path)
+                    key_name = self._keys.name(digest_of(headers[b"authorization"][7:]))
             if "\0" in path:
                 raise Problem("not_found", "An address cannot hold a NUL character.", status=404)
             if shortcut:
@@ -103,7 +104,7 @@ class RequestMiddleware:
                     check_query(scope, known=())
             content_type = headers.get(b"content-type", b"").lower()
             once = posted and keyed and not scoring and b"idempotency-key" in headers
-            call = RequestContext(request_id, content_type, shortcut is not None, once)
+            call = RequestContext(request_id, content_type, shortcut is not None, once, key_name)
             limit = self._body_limit if keyed else self._keyless_limit
             if content_type.startswith(b"multipart/form-data") and paths.uploads.fullmatch(path):
                 limit = self._upload_limit

@@ -7,7 +7,7 @@ from app.errors import Problem
 from app.platform.keys.tables import Role
 
 _PUBLIC = re.compile(r"/(docs|openapi\.json|health/(live|ready)|docs-assets/.*)")
-_KEYS = re.compile(r"/v1/keys(/.*)?")
+_FOR_ADMINS = re.compile(r"/v1/(keys|audit|erasures)(/.*)?")
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Paths:
         reads = method in ("GET", "HEAD") or (
             method == "POST" and self.calculations.fullmatch(path)
         )
-        if role == "viewer" and (not reads or _KEYS.fullmatch(path)):
+        if role == "viewer" and (not reads or _FOR_ADMINS.fullmatch(path)):
             raise viewers_change_nothing()
 
 

@@ -5,7 +5,7 @@ from datetime import timedelta
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
-from app.api.models.checking.schemas import EvaluateRequest
+from app.api.models.checking.schemas import JudgingRequest
 from app.api.models.checking.tables import Check
 from app.errors import Problem
 from app.platform.db import utc_now
@@ -20,7 +20,7 @@ _KEPT_FOR = timedelta(days=1)
 
 
 def start_check(
-    runtime: Runtime, *, kind: str, check_id: str, name: str, request: EvaluateRequest
+    runtime: Runtime, *, kind: str, check_id: str, name: str, request: JudgingRequest
 ) -> Check:
     """The one with this id, if it is under way or has its answer. Otherwise a new one."""
     with runtime.database.write() as session:

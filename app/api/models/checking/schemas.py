@@ -7,13 +7,15 @@ from app.api.models.schemas import WithEconomics
 from app.engine.decisions.comparison import Method
 from app.engine.decisions.drift import Drift
 from app.engine.decisions.evaluation import Evaluation
+from app.engine.roles.outcomes import Meaning
 from app.engine.tables.filters import MOST_CONDITIONS, Condition
 from app.engine.training.figures import RowsLeftOut, Validation
+from app.engine.training.specification import OutcomeValues
 from app.errors import Note
 from app.platform.schemas import Answer
 
 
-class EvaluateRequest(WithEconomics):
+class JudgingRequest(WithEconomics):
     model_config = ConfigDict(json_schema_extra={"examples": [{"dataset_id": "demo-leads"}]})
 
     dataset_id: str = Field(description="Leads with the model's columns and, if known, outcomes.")
@@ -23,6 +25,14 @@ class EvaluateRequest(WithEconomics):
     population_rate: float | None = Field(
         None, ge=1e-6, le=1 - 1e-6, description="The true share of yes, if this file has more."
     )
+
+
+class EvaluateRequest(JudgingRequest):
+    target: str | None = Field(
+        None, description="For imported coefficients, the first time: the column with the outcome."
+    )
+    positive: OutcomeValues | None = Field(None, description="With it: the values fitted as 1.")
+    meaning: Meaning | None = Field(None, description="With it: whether 1 is a `win` or `churn`.")
 
 
 class Evaluated(Answer):
@@ -42,7 +52,7 @@ class PastEvaluation(Evaluated):
     drift: list[Drift] = Field(description="How far each column had moved since training.")
 
 
-class CompareRequest(EvaluateRequest):
+class CompareRequest(JudgingRequest):
     model_config = ConfigDict(
         json_schema_extra={"examples": [{"versions": [1, 2], "dataset_id": "demo-closed"}]}
     )

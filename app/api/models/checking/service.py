@@ -12,10 +12,12 @@ from app.api.models.checking import checks
 from app.api.models.checking.schemas import (
     EvaluateRequest,
     EvaluationAnswer,
+    JudgingRequest,
     PastEvaluation,
 )
 from app.api.models.checking.tables import Check
 from app.api.models.checking.traces import with_its_trace
+from app.api.models.exporting.importing import validate_on
 from app.api.models.references import find_version, not_found
 from app.api.models.registry import load_version
 from app.api.models.schemas import TrainRequest
@@ -76,6 +78,10 @@ def _evaluate(runtime: Runtime, check_id: str, progress: Progress) -> None:
     check = checks.get_check(runtime, check_id)
     request = EvaluateRequest.model_validate(check.request)
     version, table = load_version(runtime, check.name), open_table(runtime, request.dataset_id)
+    if version.is_unvalidated:
+        stated = request.model_dump(include={"target", "positive", "meaning"}, exclude_none=True)
+        rules = rules_of(version, table, request).model_copy(update=stated)
+        version = validate_on(runtime, version, table, rules)
     rules = rules_of(version, table, request)
     found = evaluate(with_its_trace(runtime, version), table, rules, request.stated_economics())
     # Notes and reasons may quote cells, which must not outlive their data set.
@@ -106,7 +112,7 @@ def list_evaluations(
     return [PastEvaluation.model_validate(_fields(row) | row.figures) for row in rows], cursor
 
 
-def rules_of(version: LoadedVersion, table: Table, request: EvaluateRequest) -> TrainRequest:
+def rules_of(version: LoadedVersion, table: Table, request: JudgingRequest) -> TrainRequest:
     """The rows are chosen as in training, as far as this data set has the columns for it."""
     spec = version.request
     if request.economics and not version.model.outputs & PRICES_A_CONTACT:

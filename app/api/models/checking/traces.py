@@ -1,7 +1,9 @@
 """What a version saw, as far as that is known once its rows are gone."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from math import isnan, nan
+from zlib import crc32
 
 import numpy as np
 from sqlalchemy.orm import Session
@@ -20,6 +22,14 @@ def store_trace(session: Session, version_id: str, trace: Trace) -> None:
     last_day = None if isnan(trace.last_day) else trace.last_day
     digests = None if trace.digests is None else trace.digests.astype(_DIGEST).tobytes()
     session.add(TraceRow(version_id=version_id, last_day=last_day, digests=digests))
+
+
+def forget_leads(row: TraceRow, ids: Collection[str]) -> int:
+    """How many checksums went."""
+    known = np.frombuffer(row.digests or b"", _DIGEST)
+    if (theirs := np.isin(known, [crc32(each.encode()) for each in ids])).any():
+        row.digests = known[~theirs].tobytes()
+    return int(theirs.sum())
 
 
 def with_its_trace(runtime: Runtime, version: LoadedVersion) -> TrainedVersion:

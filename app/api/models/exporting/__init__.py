@@ -1,1 +1,1 @@
-"""A model to take along: as SQL for a database, or as a table for a person."""
+"""A model to take along: as JSON for another installation, as SQL, or as a table for a person."""

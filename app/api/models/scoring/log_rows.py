@@ -6,6 +6,7 @@ import polars as pl
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
+from app.api.datasets.erased import Erased
 from app.api.models.scoring.tables import LoggedScore
 from app.api.models.tables import NamedModel, Version
 from app.engine.tables.ids import are_rounded, as_ids
@@ -38,10 +39,12 @@ def logged_ids(cells: pl.Series) -> pl.Series:
     return ids.set(unfit.fill_null(True), None)
 
 
-def without_erased(runtime: Runtime, session: Session, rows: pl.DataFrame) -> pl.DataFrame:
+def without_erased(
+    runtime: Runtime, session: Session, rows: pl.DataFrame, name: str = ""
+) -> pl.DataFrame:
     """No erasure can come between this and the end of the transaction."""
     runtime.database.lock(session, LOCK)
-    return rows
+    return rows.filter(~Erased(runtime, session).leads_of(name, rows["lead_id"]))
 
 
 def write_scores(
@@ -53,7 +56,7 @@ def write_scores(
     rows = rows.with_columns(lead_id=ids).fill_nan(None).drop_nulls().sort("lead_id")
     for part in rows.filter(pl.col("value").is_finite()).iter_slices(ROWS_A_TURN):
         with write_in_turn(database) as session:
-            new = as_relation(database, without_erased(runtime, session, part), LoggedScore)
+            new = as_relation(database, without_erased(runtime, session, part, name), LoggedScore)
             own = sa.literal(name).label("model"), sa.literal(version).label("version")
             is_there = sa.exists().where(Version.name == name, Version.version == version)
             wanted = sa.select(new, *own).where(is_there)

@@ -1,0 +1,1 @@
+"""Models from another tool's coefficients."""

@@ -1,0 +1,1 @@
+"""Finding a person's rows across tables, and taking them out."""
