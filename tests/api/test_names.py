@@ -115,3 +115,8 @@ def test_a_name_changes_its_meaning_only_after_a_question(sqlite_client):
     assert ok(client.get(f"/v1/models/{name}"))["version"] == 2
     assert ok(client.put(live, json={"version": 3, "change_meaning": True}))["meaning"] == "churn"
     refused(client.put(live, json={"version": 1}), 422, "other_meaning")
+
+    body = {"name": name, "model": ok(client.get(f"/v1/models/{name}@1/export"))}
+    imported = ok(client.post("/v1/models/import", json=body), 201)
+    assert not imported["live"] and "other_meaning" in [each["code"] for each in imported["notes"]]
+    refused(client.put(live, json={"version": imported["version"]}), 422, "other_meaning")

@@ -81,7 +81,7 @@ def storing_table(
         with runtime.storage.add(path, folder=folder_of(dataset.id)) as (session, key):
             dataset.file_key = key
             session.add(dataset)
-            session.flush([dataset])
+            session.flush()
             session.add_all(DatasetSource(source_id=s, dataset_id=dataset.id) for s in made_from)
             yield session, dataset
 

@@ -193,7 +193,9 @@ def _store_entries(
         heartbeat()
         with bulk.write_in_turn(database) as session:
             hold_model(runtime, session, name)
-            new = bulk.as_relation(database, without_erased(runtime, session, part, name), LeadOutcome)
+            new = bulk.as_relation(
+                database, without_erased(runtime, session, part, name), LeadOutcome
+            )
             own = sa.select(new, sa.literal(name).label("model"))
             session.execute(
                 bulk.insert_from(database, LeadOutcome, own, replacing=[*ledgers.OUTCOME])

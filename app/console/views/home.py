@@ -18,6 +18,7 @@ from app.api.models.registry import load_version
 from app.api.models.schemas import VersionSummary
 from app.api.models.service import list_models
 from app.api.models.stored import LoadedVersion
+from app.api.record.track_records import stored_record
 from app.api.syncs.sync_answers import list_syncs
 from app.console.addresses import address
 from app.console.pages import go_to, page
@@ -56,10 +57,11 @@ class Advice(NamedTuple):
 
 
 class Standing(NamedTuple):
-    """Of a job: the live version to go on with, and the latest result."""
+    """Of a job: the live version to go on with, the latest result, and the model's track record."""
 
     version: LoadedVersion | None
     latest: Decision | None
+    record: str | None = None
 
 
 @router.get("/")
@@ -126,12 +128,19 @@ def _standing(
     runtime: Runtime, kind: str, models: list[VersionSummary], made: list[Decision]
 ) -> Standing:
     """Of the models that can do the job, the one that was last trained or used for it."""
+    latest = next(iter(made), None)
     times = [(x.created_at, x.name) for x in models] + [(x.created_at, x.model) for x in made]
     for name in dict.fromkeys(name for _, name in sorted(times, reverse=True)):
         with suppress(Problem):  # A decision outlives its model.
             if _CAN_MAKE[kind]((version := load_version(runtime, name)).model):
-                return Standing(version, next(iter(made), None))
-    return Standing(None, next(iter(made), None))
+                return Standing(version, latest, _track_record(runtime, name))
+    return Standing(None, latest)
+
+
+def _track_record(runtime: Runtime, name: str) -> str | None:
+    """The sentence that opens it."""
+    stored = stored_record(runtime, name)
+    return stored.figures["verdict"].partition(". ")[0].rstrip(".") if stored else None
 
 
 def _advice(
