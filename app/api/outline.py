@@ -41,6 +41,8 @@ PATHS = Paths(
         r"(targeting|effects|what-if|optimal-spend|compare|score/dataset))"
     ),
     score_role=re.compile(r"/v1/models/[^/]+/score(/batch|/file|/raw|/connector)?"),
-    uploads=re.compile(r"/v1/datasets|/console/upload|/(v1|console)/models/[^/]+/score/file"),
+    uploads=re.compile(
+        r"/v1/datasets|/console/(upload|import)|/(v1|console)/models/[^/]+/score/file"
+    ),
     shortcut="/v1/models/{model}/score",
 )

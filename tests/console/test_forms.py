@@ -232,6 +232,7 @@ def test_waiting_work_is_shown_cancelled_and_taken_up_again(tab, install):
     person.click("Train the model")
     person.inspects("Waiting its turn")
     person.click("Cancel")
+    person.sees("It was cancelled")
     expect(person.field("Name")).to_have_value("Spring")
     person.go("/")
     person.inspects("It was cancelled")

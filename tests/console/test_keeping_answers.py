@@ -1,6 +1,7 @@
 """Every form keeps its answers. The forms are found among the console's own routes."""
 
 import json
+import re
 from contextlib import ExitStack, closing
 from urllib.parse import urlencode
 
@@ -17,10 +18,10 @@ from tests.support.api import finished, ok, unique_name, upload
 from tests.support.console import Person, as_file, watched_tab
 from tests.support.leads import leads_csv
 
-FORMS = sorted(
-    route.path
-    for route in iter_route_contexts(create_console(None).routes)
-    if route.methods >= {"GET", "POST"} and route.path != "/console/sign-in"
+ROUTES = list(iter_route_contexts(create_console(None).routes))
+FORMS = sorted(x.path for x in ROUTES if x.methods >= {"GET", "POST"} and "sign-in" not in x.path)
+OVERVIEWS = sorted(
+    x.path for x in ROUTES if x.methods == {"GET"} and re.fullmatch(r"/(console/\w+)?", x.path)
 )
 # What stands for each parameter of a form's path. A form with a new one fails until it is here.
 SAMPLES = {
@@ -31,6 +32,8 @@ SAMPLES = {
     "valuation_id": "demo-valuation",
 }
 MODELS_BY_FORM = {"valuation": "demo-churn", "forecast": "demo-deals"}
+# A day that was true of the old file says nothing about the new one.
+LAPSE_WITH_THEIR_FILE = {"The file is complete from"}
 SECRET = "kept-by-no-browser"
 
 # Gives an answer that is not the default in each field that has had none, as a person's hand would.
@@ -106,8 +109,9 @@ def person(browser, server):
 
 
 def address_of(form, server):
-    job = form.rpartition("/")[2]
+    kind, job = form.split("/")[2].removesuffix("s"), form.rpartition("/")[2]
     samples = server.samples | {"model": MODELS_BY_FORM.get(job, "demo")}
+    samples["decision_id"] = f"demo-{kind}"
     return form.format(**samples | ({"dataset_id": server.combined} if job == "rebuild" else {}))
 
 
@@ -157,13 +161,33 @@ def test_a_form_outlasts_back_reload_and_an_upload_and_a_new_visit_starts_afresh
         person.upload(as_file("newer.csv", newer))
     person.sees("'newer.csv' is uploaded")
     new = json.dumps(added := newest_file(client))
-    moved_on = [[label, [new if x == chosen else x for x in values]] for label, values in filled]
-    assert answers(person) == moved_on
+    assert answers(person) == [
+        [label, [""] if label in LAPSE_WITH_THEIR_FILE else [new if x == chosen else x for x in xs]]
+        for label, xs in filled
+    ]
     client.delete(f"/v1/datasets/{added}")
 
     sent = {"csrf": tab.locator("#form [name=csrf]").input_value(), "refresh": "yes"}
     as_a_browser = {"headers": {"Accept": "text/html"}, "max_redirects": 0}
     assert tab.request.post(tab.url, form=sent, **as_a_browser).status == 303
+
+
+def test_every_overview_is_accessible_at_both_widths(person):
+    assert len(OVERVIEWS) > 8
+    for address in (*OVERVIEWS, "/console/models/demo/track-record"):
+        assert person.go(address).status == 200
+        person.inspects_at_both_widths()
+
+
+def test_a_form_follows_an_answer_that_takes_its_file_away(person):
+    name = unique_name()
+    person.go("/console/import")
+    person.type("Its name here", name)
+    person.tick("It is", "Coefficients from another tool")
+    person.type("Coefficients", "Intercept -1\nvisits 0.2")
+    with person.tab.expect_navigation():
+        person.click("Import")
+    assert person.server.client.delete(f"/v1/models/{name}").is_success
 
 
 def test_the_column_that_was_unticked_is_still_the_one_after_back(person):

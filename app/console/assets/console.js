@@ -72,6 +72,8 @@ async function refresh(form) {
     if (!fresh) return;
     if (answersIn(form).toString() === sent) {
       updateKeepingFocus(form, fresh);
+      // An answer may have added a field for a file, or taken one away.
+      [form.enctype, form.dataset.sends] = [fresh.enctype, fresh.dataset.sends];
       return saveDraft(form);
     }
   }
@@ -110,7 +112,7 @@ function takeUp(form) {
 document.addEventListener("input", ({ target }) => target.form && saveDraft(target.form));
 
 document.addEventListener("change", ({ target }) => {
-  if (target.form?.dataset.sends !== "answers" || refreshing) return;
+  if (!target.form?.dataset.sends || refreshing) return;
   if (!target.matches("select, [type=radio], [type=date]")) return;
   whileRefreshing(target.form, refresh(target.form));
 });

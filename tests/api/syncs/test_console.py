@@ -1,5 +1,7 @@
 """Connections, pulls and syncs, as a person sets them up in the console."""
 
+import re
+
 import polars as pl
 import sqlalchemy as sa
 
@@ -125,6 +127,10 @@ def test_a_crm_is_connected_pulled_and_written_to_on_a_phone(tab, sqlite_service
     person.click("Save the sync")
     person.click("Count what would change")
     person.sees("307 read, 7 would change")
+    person.click("Run as of another day")
+    person.type("As of", "2025-03-04")
+    person.click("Start the run")
+    person.sees(re.compile(r"as of 4 Mar 2025\s*307 read, \d+ would change"))
     person.click("Write the scores now")
     person.inspects("307 read, 7 written, 0 failed")
     assert all(salesforce.score(each, "version") == f"{model}@1" for each in ids)
