@@ -6,7 +6,7 @@ from datetime import timedelta
 import sqlalchemy as sa
 
 from app.api.datasets.service import get_dataset, open_table
-from app.api.models.scoring.score_log import WRITE_SECONDS, score_log
+from app.api.models.scoring.score_log import score_log
 from app.api.record import track_records
 from app.api.record.schemas import OutcomesRequest, TrackRecordAnswer
 from app.api.record.tables import OutcomeUpload
@@ -22,8 +22,8 @@ from app.platform.runtime import Runtime
 
 JOB_KIND = "outcomes"
 _KEPT_FOR = timedelta(days=1)
-# By then other processes have written the scores that they gave before the request.
-_SETTLED = timedelta(seconds=3 * WRITE_SECONDS)
+# By then a helper process has written the batch that it scored before the request.
+_SETTLED = timedelta(seconds=0.5)
 
 
 def start(runtime: Runtime, *, name: str, request: OutcomesRequest) -> Job:

@@ -19,7 +19,7 @@ from app.platform.runtime import Runtime
 LOCK = "score log"
 # As long as an e-mail address can be. Postgres cannot index texts of any length.
 LONGEST_ID = 254
-# A CRM's field shows four decimals.
+# A score that has moved by less, a small part of a percentage point, has not changed.
 _SMALLEST_CHANGE = 5e-5
 _EPOCH, _MICROSECOND = datetime.fromtimestamp(0, UTC), timedelta(microseconds=1)
 

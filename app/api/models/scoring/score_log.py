@@ -3,7 +3,7 @@
 import threading
 import time
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cache
 from typing import Any, NamedTuple, TypeAlias
 
@@ -22,7 +22,9 @@ from app.platform.runtime import Runtime
 
 log = structlog.get_logger()
 
-WRITE_SECONDS = 0.2
+# Batches and files are written at the next look. Single scores gather for longer, since rows that
+# are written together share their pages and their commit.
+_LOOK_SECONDS, _GATHERING_SECONDS = 0.1, 1.0
 # While the database is down, a process keeps so much, which is about five million scores.
 _MOST_BYTES = 200 * 1024**2
 # As many single scores as can come in while one attempt to write times out.
@@ -48,7 +50,8 @@ class ScoreLog:
         self._blocks: deque[_Block] = deque()
         self._bytes = self._dropped = 0
         self._counting, self._writing = threading.Lock(), threading.Lock()
-        runtime.repeat(self.flush, seconds=WRITE_SECONDS, name="score_log")
+        self._due_at = 0.0
+        runtime.repeat(self._flush_if_due, seconds=_LOOK_SECONDS, name="score_log")
         runtime.before_closing.append(self._close)
 
     def add_lead(
@@ -72,6 +75,13 @@ class ScoreLog:
             (version, lead_id, now, value, score["grade"], allows_for_age, outcome)
         )
 
+    def add_batch(
+        self, version: LoadedVersion, scored: Iterable[tuple[Mapping[str, Any], Mapping[str, Any]]]
+    ) -> None:
+        for lead, score in scored:
+            self.add_lead(version, lead, score)
+        self._due_at = 0.0
+
     def add_table(self, version: LoadedVersion, table: Table, scores: Scores) -> None:
         model = version.scorecard
         column = table.find(model.id_column or "") or table.find("id")
@@ -89,6 +99,7 @@ class ScoreLog:
             }
         )
         self._keep(version, rows.filter(table.why_not_a_lead().is_null()))
+        self._due_at = 0.0
 
     def flush(self) -> None:
         """Write what was scored until now. What cannot be written stays for the next time."""
@@ -107,6 +118,11 @@ class ScoreLog:
     def catch_up(self) -> None:
         """So that a caller reads the score that it has just been given."""
         if self._bytes <= _BYTES_WORTH_A_WAIT:
+            self.flush()
+
+    def _flush_if_due(self) -> None:
+        if time.monotonic() >= self._due_at:
+            self._due_at = time.monotonic() + _GATHERING_SECONDS
             self.flush()
 
     def _write(self, block: _Block) -> None:

@@ -70,9 +70,7 @@ def score_batch(runtime: Runtime, *, reference: str, leads: list[dict[str, Any]]
             scores.append({"id": reader.id_of(lead), "error": error})
     scored = [each for each in zip(leads, scores, strict=True) if "error" not in each[1]]
     bring_to_cut_offs(version.scorecard, scored)
-    log = score_log(runtime)
-    for lead, score in scored:
-        log.add_lead(version, lead, score)
+    score_log(runtime).add_batch(version, scored)
     return scores
 
 

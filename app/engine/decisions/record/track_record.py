@@ -21,6 +21,11 @@ from app.engine.training.figures import Figures
 from app.engine.training.pipeline.findings import likely_range
 from app.errors import Note, note
 
+# A range that reaches below this share of the promise would pass a model that lost a third of it.
+_TELLING = 2 / 3
+# Wins to come beyond this share of those due would show in a rounded percentage.
+_NOTICEABLE = 0.02
+
 
 def track_record(
     ledger: pl.DataFrame,
@@ -82,7 +87,8 @@ def _verdict(record: TrackRecord, stretch: Stretch | None) -> str:
             return f"It is too early to say: {counted(record.in_play, one)} need more time."
         why = max(record.skipped, key=lambda each: each.rows, default=None)
         return f"No {one} is a fair test of its score yet. {why.message if why else ''}".strip()
-    top, bottom, is_partial = record.grades[0], record.grades[-1], _is_partial(record)
+    top, bottom = record.grades[0], record.grades[-1]
+    is_partial = record.expected_wins_later > _NOTICEABLE * record.expected_wins
     who = f"{top.grade} {one}s" if bottom is not top else f"The {one}s"
     verb = "won" if record.meaning == "win" else "left at"
     opening = (
@@ -99,11 +105,6 @@ def _verdict(record: TrackRecord, stretch: Stretch | None) -> str:
     return f"{opening}. {whole} {_conclusion(record, stretch, one, won)}"
 
 
-def _is_partial(record: TrackRecord) -> bool:
-    """Whether the wins still to come would show in a rounded share."""
-    return record.expected_wins_later > 0.02 * record.expected_wins
-
-
 def _conclusion(record: TrackRecord, stretch: Stretch | None, one: str, won: str) -> str:
     if stretch is None:
         return "That is too few to judge the scores by."
@@ -115,6 +116,8 @@ def _conclusion(record: TrackRecord, stretch: Stretch | None, one: str, won: str
             "does not explain."
         )
     if record.expected_wins_low <= record.wins <= record.expected_wins_high:
+        if record.expected_wins_low < _TELLING * record.expected_wins:
+            return "That is within the range, which is too wide to say much."
         return "The scores are holding."
     return f"That is outside the range, but the newest {one}s are not far enough off for an alert."
 
