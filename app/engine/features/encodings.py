@@ -165,7 +165,7 @@ def learn_number(values: Floats, counts: Floats, *, boolean: bool) -> NumberEnco
 def learn_category(values: Levels, counts: Floats, *, pool_few: bool) -> CategoryEncoding:
     """Pool the rare levels. Without `pool_few`, a column with few levels keeps all that it may."""
     labels, keys = [BLANK_LABEL, *values.labels], ["", *values.keys]
-    sizes = np.bincount(values.codes + 1, counts, len(labels))
+    sizes = values.leads(counts)
     seen = sorted(np.flatnonzero(sizes), key=lambda level: (-sizes[level], labels[level].lower()))
     is_private = np.array([key == PRIVATE_KEY for key in keys])
     # Each private lead may stand for a level of its own.
@@ -200,11 +200,11 @@ def without_private_values(frame: Frame, counts: Floats, people: Integers | None
     for name, values in frame.columns.items():
         if not isinstance(values, Levels):
             continue
-        codes, size = values.codes + 1, len(values.keys) + 1
+        size = len(values.keys) + 1
         if people is None:
-            leads = sums_by(codes, counts, size)
+            leads = values.leads(counts)
         else:
-            pairs = np.unique(people.astype(np.int64) * size + codes)
+            pairs = np.unique(people.astype(np.int64) * size + values.codes + 1)
             leads = sums_by(pairs % size, np.ones(len(pairs)), size)
         if ((leads[1:] > 0) & (leads[1:] < PRIVATE_BELOW_LEADS)).any():
             kept = np.flatnonzero(leads[1:] >= PRIVATE_BELOW_LEADS)

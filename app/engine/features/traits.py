@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from app.engine.roles.names import has_a_job_word, is_job_title
-from app.engine.stats.arrays import Floats, sums_by
+from app.engine.stats.arrays import Floats
 from app.engine.tables.table import Levels
 
 # The one trait of an address. Any other trait is a word, which cannot hold this mark.
@@ -84,7 +84,7 @@ def trait_values(trait: str, cells: Levels) -> Floats:
 
 
 def holds_job_titles(name: str, cells: Levels, counts: Floats) -> bool:
-    sizes = _leads_by_value(cells, counts)
+    sizes = cells.leads(counts)[1:]
     rare = sizes[sizes < _FEWEST_LEADS].sum()
     if np.count_nonzero(sizes) <= _MOST_LISTED_ROLES or rare < _RARE_SHARE * sizes.sum():
         return False
@@ -97,7 +97,7 @@ def holds_job_titles(name: str, cells: Levels, counts: Floats) -> bool:
 
 def common_words(cells: Levels, counts: Floats) -> list[str]:
     """Commonest first. The outcome plays no part, so every fold may be offered the same words."""
-    sizes = _leads_by_value(cells, counts)
+    sizes = cells.leads(counts)[1:]
     words = _spaced(pl.Series(cells.keys, dtype=pl.String)).str.split(" ").list.unique()
     fewest = max(_FEWEST_LEADS, _RAREST_SHARE * sizes.sum())
     common = (
@@ -110,10 +110,6 @@ def common_words(cells: Levels, counts: Floats) -> list[str]:
         .sort("leads", "word", descending=[True, False])
     )
     return common["word"].head(_MOST_WORDS).to_list()
-
-
-def _leads_by_value(cells: Levels, counts: Floats) -> Floats:
-    return sums_by(cells.codes + 1, counts, len(cells.keys) + 1)[1:]
 
 
 def _spaced(keys: pl.Series) -> pl.Series:

@@ -80,11 +80,11 @@ def why_unusable(name: str, values: Values, counts: Floats) -> Unusable | None:
     if filled.min() == filled.max() and not blank.any():
         return Unusable("constant", "It has the same value in every row used.")
     # In a table of counts a value has a row or two, and yet many leads.
-    leads = np.ones(len(filled)) if names.is_id(name) else np.maximum(counts[known], 1)
+    most = 1 if names.is_id(name) else None
     if isinstance(values, Levels):
-        return _as_text(name, values, sums_by(values.codes[known], leads))
+        return _as_text(name, values, values.leads(counts.clip(1, most))[1:])
     sample = np.asarray(filled[:_SAMPLE_ROWS], np.float64)
-    return _as_numbers(name, sample, leads[:_SAMPLE_ROWS])
+    return _as_numbers(name, sample, counts[known][:_SAMPLE_ROWS].clip(1, most))
 
 
 def _as_numbers(name: str, sample: Floats, leads: Floats) -> Unusable | None:
@@ -140,7 +140,7 @@ def _id_rank(name: str, distinct_share: float) -> float:
 
 def holds_addresses(name: str, values: Levels, counts: Floats) -> bool:
     """Whether these are the leads' e-mail addresses, and not those of a few owners."""
-    sizes = sums_by(values.codes + 1, counts, len(values.keys) + 1)[1:]
+    sizes = values.leads(counts)[1:]
     return _are_addresses(name, _examples(values, sizes), sizes)
 
 

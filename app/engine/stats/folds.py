@@ -45,6 +45,8 @@ def copies_in_groups(groups: Integers, outcomes: Floats) -> Floats:
 
     If some groups have two outcomes, leads do look alike, and only a small group counts as one.
     """
+    if (groups == np.arange(len(groups))).all():
+        return np.ones(len(groups))
     sizes = np.bincount(groups)[groups]
     mixed = np.bincount(groups, outcomes != outcomes[groups])[groups] > 0
     return np.where(mixed | ((sizes > MOST_COPIES) & mixed.any()), 1.0, sizes)

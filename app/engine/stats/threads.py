@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from functools import cache
 from typing import TypeVar
 
@@ -70,5 +70,17 @@ def in_parallel(work: Callable[[Item], Result], items: Sequence[Item]) -> list[R
     pool = ThreadPoolExecutor(CORES, initializer=start_thread)
     try:
         return list(pool.map(beat_and_work, items))
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def two_at_a_time(jobs: Sequence[Callable[[], Result]]) -> list[Result]:
+    """For jobs that each call `in_parallel`: one fills the cores that the other leaves idle."""
+    if len(jobs) < 2 or _IN_A_POOL.get():
+        return [job() for job in jobs]
+    pool = ThreadPoolExecutor(2)
+    try:
+        started = [pool.submit(copy_context().run, job) for job in jobs]
+        return [each.result() for each in started]
     finally:
         pool.shutdown(cancel_futures=True)

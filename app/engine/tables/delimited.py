@@ -139,9 +139,12 @@ class DelimitedFile:
         # An escaped quote or line end would mislead the search for where a block's rows end.
         if self._ends_in_cr or self.dialect.backslash:
             return None
+        # A block that ends with its last row need not be copied to cut it there.
+        self._file.seek(offset + BLOCK_BYTES)
+        size = BLOCK_BYTES + len(self._file.readline(LONGEST_ROW))
         self._file.seek(offset)
-        data = self._file.read(BLOCK_BYTES)
-        if 0 < len(data) < BLOCK_BYTES and not data.endswith(b"\n"):
+        data = self._file.read(size)
+        if 0 < len(data) < size and not data.endswith(b"\n"):
             data += b"\n"
         return _survey(data, ord(self.separator))
 

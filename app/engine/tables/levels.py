@@ -1,12 +1,13 @@
 """A column of text as a category, in which the spellings of one value are one level."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from app.engine.stats.arrays import Integers
+from app.engine.stats.arrays import Floats, Integers, sums_by
 from app.engine.tables.spellings import FEW_CELLS, spellings_of
 from app.engine.tables.values import (
     CHANGE_OF_CASE,
@@ -26,6 +27,17 @@ class Levels:
     codes: NDArray[np.int32]
     keys: list[str]
     labels: list[str]
+
+    @cached_property
+    def rows(self) -> Integers:
+        """How many are blank, and then how many have each level."""
+        return np.bincount(self.codes + 1, minlength=len(self.keys) + 1)
+
+    def leads(self, counts: Floats) -> Floats:
+        """As `rows`, where a row stands for `counts` leads."""
+        if (counts == 1).all():
+            return self.rows.astype(np.float64)
+        return sums_by(self.codes + 1, counts, len(self.keys) + 1)
 
 
 def to_levels(text: pl.Series) -> Levels:

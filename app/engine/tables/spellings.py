@@ -50,12 +50,17 @@ def to_enum(text: pl.Series, most_bytes: int) -> pl.Series | None:
 
 def count_spellings(cells: pl.Series) -> tuple[pl.Series, Integers]:
     """The distinct ones of cells that are not null, commonest first, and the rows of each."""
-    table = cells.alias("cell").value_counts()
+    if isinstance(cells.dtype, pl.Enum):
+        counts = np.bincount(cells.to_physical().to_numpy())
+        seen = np.flatnonzero(counts)
+        table = pl.DataFrame({"cell": cells.dtype.categories[seen], "count": counts[seen]})
+    else:
+        table = cells.alias("cell").value_counts()
     if table.height <= FEW_CELLS:
         ordered = sorted(table.rows(), key=lambda row: (-row[1], row[0]))
         spellings = pl.Series([cell for cell, _ in ordered], dtype=pl.String)
         return spellings, np.array([rows for _, rows in ordered], np.int64)
-    table = table.cast({"cell": pl.String}).sort("count", "cell", descending=[True, False])
+    table = table.sort("count", "cell", descending=[True, False])
     return table["cell"], table["count"].to_numpy().astype(np.int64)
 
 

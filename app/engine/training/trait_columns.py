@@ -13,7 +13,7 @@ from app.engine.features.traits import (
     trait_values,
 )
 from app.engine.features.unusable import holds_addresses
-from app.engine.stats.arrays import Floats, sums_by
+from app.engine.stats.arrays import Floats
 from app.engine.tables.table import Levels
 from app.engine.training.columns import ChosenColumns, Reserved
 from app.engine.training.history import History
@@ -51,7 +51,7 @@ def _traits_of(column: str, cells: Levels, counts: Floats) -> list[str] | None:
 
 
 def _has_common(cells: Levels, counts: Floats) -> bool:
-    return bool((sums_by(cells.codes + 1, counts)[1:] >= RARE_BELOW_ROWS).any())
+    return bool((cells.leads(counts)[1:] >= RARE_BELOW_ROWS).any())
 
 
 def _add(choice: ChosenColumns, whole: Source, trait: str, values: Floats) -> None:

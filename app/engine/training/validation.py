@@ -10,7 +10,7 @@ from app.engine.scorecard.scorecard import ARM, Scorecard
 from app.engine.stats.arrays import Floats, Integers, Mask
 from app.engine.stats.folds import alike_groups, copies_in_groups, deal, fingerprints
 from app.engine.stats.held_out import HeldOut
-from app.engine.stats.threads import in_parallel
+from app.engine.stats.threads import in_parallel, two_at_a_time
 from app.engine.training.figures import ValidationMethod
 from app.engine.training.outcome_type import OutcomeType
 from app.engine.training.sample import Sample
@@ -29,8 +29,12 @@ _ENOUGH_EVENTS = 10_000
 _LEARNT_PARTS = 3
 # A row that stands for many leads is cut in so many pieces, so that each fold gets several.
 _PIECES = 5 * FOLDS
+# The hashes of so many rows stay in a core's cache from one column to the next.
+_HASHED_ROWS = 50_000
 # A fit of more rows uses every core by itself.
 _SMALL_ROWS = 16_000
+# A second fit at the same time then takes some 500 MB more.
+_MOST_CELLS_FITTED_TWICE = 25_000_000
 
 
 @dataclass(frozen=True)
@@ -53,7 +57,13 @@ def with_groups(
     if sample.clustered:
         return sample, np.zeros(sample.frame.rows, bool)
     rows, columns = sample.frame.rows, list(map(sample.frame.raw, sample.frame.columns))
-    keys = fingerprints(columns if dates is None else [*columns, dates], rows)
+    columns += [] if dates is None else [dates]
+
+    def hashed(start: int) -> Integers:
+        size = min(_HASHED_ROWS, rows - start)
+        return fingerprints((column[start : start + size] for column in columns), size)
+
+    keys = np.concatenate(in_parallel(hashed, range(0, rows, _HASHED_ROWS)))
     groups, common = alike_groups(keys, sample.counts, sample.outcomes)
     if ids is not None:
         by_id, _ = alike_groups(ids, np.ones(rows), sample.outcomes)
@@ -79,9 +89,15 @@ def make_splits(sample: Sample, common: Mask, outcome: OutcomeType, *, tuned: bo
 
 
 def run_fits(sample: Sample, fits: Sequence[Callable[[], Result]]) -> list[Result]:
-    """Side by side, unless each is large enough to use every core by itself."""
-    if sample.frame.rows < _SMALL_ROWS:
+    """Side by side, as far as memory allows.
+
+    A large fit uses every core in its passes over the rows, but only one between them.
+    """
+    frame = sample.frame
+    if frame.rows < _SMALL_ROWS:
         return in_parallel(lambda fit: fit(), fits)
+    if frame.rows * len(frame.columns) <= _MOST_CELLS_FITTED_TWICE:
+        return two_at_a_time(fits)
     return [fit() for fit in fits]
 
 

@@ -11,6 +11,8 @@ from app.errors import Problem
 from app.platform.settings import Settings
 
 MOST_KEYLESS_BYTES = 2**20  # A webhook of a thousand events is half of this.
+# Each piece of an upload is handed to a thread to be written, which costs more than the writing.
+_PIECE_BYTES = 2**20
 
 _ALL_BUT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}"'))
 _PAIR = re.compile(rb"\\u[dD][89abAB]..\\u[dD][c-fC-F]..").sub
@@ -49,15 +51,19 @@ def keyless_limit(settings: Settings) -> SizeLimit:
 
 
 def limited(receive: Receive, limit: SizeLimit) -> Receive:
-    """Pass a body through, and refuse it as soon as it is too large."""
+    """Pass a body through in large pieces, and refuse it as soon as it is too large."""
     seen = 0
 
     async def counted() -> Message:
         nonlocal seen
-        message = await receive()
-        seen += len(message.get("body", b""))
-        if seen > limit.most:
-            raise limit.exceeded()
+        pieces, start = [], seen
+        while (message := await receive())["type"] == "http.request":
+            pieces.append(message.get("body", b""))
+            seen += len(pieces[-1])
+            if seen > limit.most:
+                raise limit.exceeded()
+            if seen - start >= _PIECE_BYTES or not message.get("more_body"):
+                return {**message, "body": b"".join(pieces)}
         return message
 
     return counted

@@ -42,15 +42,16 @@ class GuardedProtocol(HttpToolsProtocol):
 
     def data_received(self, data: bytes) -> None:
         # The parser keeps an unfinished header to itself, so it is fed no more than may be left.
-        while data and not self._refused:
+        rest = memoryview(data)
+        while rest and not self._refused:
             if not self._head_room:
                 detail = f"A request's address and headers may take {MOST_HEAD_BYTES:,} bytes."
                 self._refuse(Problem("headers_too_large", detail, status=431))
                 return
-            piece, data = data[: self._head_room], data[self._head_room :]
+            piece, rest = rest[: self._head_room], rest[self._head_room :]
             self._head_room -= len(piece)
-            HttpToolsProtocol.data_received(self, piece)
-            if data and self.transport.is_closing():
+            HttpToolsProtocol.data_received(self, piece)  # type: ignore[arg-type]
+            if rest and self.transport.is_closing():
                 return
 
     def on_headers_complete(self) -> None:
