@@ -27,7 +27,7 @@ async def erase_person(
     """
     erasure = await run_in_threadpool(erasing.start, runtime, request=body)
     try:
-        return await answer_when_done(
+        answer = await answer_when_done(
             runtime,
             response,
             job_id=erasure.job_id,
@@ -39,6 +39,8 @@ async def erase_person(
         if problem.questions:
             await run_in_threadpool(service.discard_if_it_only_asked, runtime, erasure.id)
         raise
+    await run_in_threadpool(runtime.refresh_caches)  # A model may have held their address.
+    return answer
 
 
 @router.get("")

@@ -14,9 +14,15 @@ from app.platform.runtime import Runtime
 def model_page(
     runtime: Runtime, version: LoadedVersion, economics: Economics | None, source: str
 ) -> Report:
-    figures = version.figures
+    figures, stored = version.figures, stored_record(runtime, version.name)
+    shown = {
+        "version": version,
+        "figures": figures,
+        "record": as_answer(stored) if stored else None,
+        "keeps_a_record": has_a_track_record(version),
+    }
     if version.is_unvalidated and economics is None:
-        return Report.of("imported", version=version, figures=figures, report=None)
+        return Report.of("imported", **shown, report=None)
     held_out = load_held_out(runtime, version)
     validation = figures.validation
     assert validation is not None
@@ -26,11 +32,8 @@ def model_page(
     evidence = Evidence(figures, validation, held_out, effects, economics, history)
     return Report.of(
         "imported" if figures.rows_used is None else "model",
-        version=version,
+        **shown,
         source=source,
-        record=as_answer(stored) if (stored := stored_record(runtime, version.name)) else None,
-        keeps_a_record=has_a_track_record(version),
-        figures=figures,
         validation=validation,
         economics=economics,
         report=version.model.report(evidence),

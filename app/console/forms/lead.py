@@ -42,6 +42,8 @@ def add_lead(
 
 def field_for(model: Scorecard, source: Source, name: str | Path, label: str) -> Field:
     """A category offers the values that have an effect of their own."""
+    if model.unvalidated:  # Its columns' types and its reference levels are not known yet.
+        return Text(name, label)
     if source.type == "boolean":
         return Choice(name, label, options=_YES_OR_NO, empty=_UNKNOWN)
     if source.type == "date":

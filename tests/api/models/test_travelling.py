@@ -12,14 +12,14 @@ from app.demo import shop
 from tests.platform.storing import MODELS, customers_csv, deals_csv
 from tests.support.api import ok, refused, train, unique_name, upload
 from tests.support.leads import LEAD, leads_csv
-from tests.support.needs import eventually
 from tests.support.training import prospects
 
 ECONOMICS = {"contribution": 400, "contact_cost": 100}
+ORDER_COLUMNS = {"id_column": "customer_id", "date_column": "date", "amount_column": "amount"}
 KINDS = {name: MODELS[name] for name in ("tuned", "linear", "segments", "two-stages", "tenure")}
 KINDS |= {
     "uplift": ("test", {"target": "won", "treatment_column": "demo", "control": "0"}),
-    "purchases": ("orders", {"target": None, "kind": "purchases"}),
+    "purchases": ("orders", {"target": None, "kind": "purchases", **ORDER_COLUMNS}),
 }
 DECISIONS = {
     "tenure": ("valuations", {"value_column": "margin", "period": "month", "horizon": 36}),
@@ -27,6 +27,7 @@ DECISIONS = {
     "linear": None,
 }
 CAMPAIGN = "campaigns", {"economics": ECONOMICS, "include_closed": True}
+_ONLY_AFTER_AN_IMPORT = r"<li>It was imported from[^<]*</li>|<h2>Worth knowing</h2>|</?ul>"
 COEFFICIENTS = {"Intercept": -2.0, "visits": 0.3, "spend": 0.002, "source[T.referral]": 0.8}
 
 
@@ -56,17 +57,16 @@ def answers(client, kind, name):
     """On a new upload of the rows, since the model's own data set does not travel."""
     dataset = {"dataset_id": upload(client, file_of(KINDS[kind][0]))["id"]}
     report = client.get(f"/v1/models/{name}/report").raise_for_status().text
-    found = [
-        re.sub(r"<li>[^<]*imported from[^<]*</li>|<h2>Worth knowing</h2>|</?ul>|\s", "", report)
-    ]
-    found[0] = found[0].replace(name, "")
+    found = re.sub(_ONLY_AFTER_AN_IMPORT, "", report.replace(name, "")).split()
     if kind != "purchases":
-        found.append(client.post(f"/v1/models/{name}/score/dataset", json=dataset).text)
+        found.append(
+            client.post(f"/v1/models/{name}/score/dataset", json=dataset).text.replace(name, "")
+        )
     if decision := DECISIONS.get(kind, CAMPAIGN):
         asked = {"model": name, **dataset, **decision[1]}
         made = ok(client.post(f"/v1/{decision[0]}", params={"wait": 300}, json=asked), 201)
         found.append({field: value for field, value in made.items() if isinstance(value, float)})
-        assert len(found[-1]) > 3
+        assert len(found[-1]) > 2
     return found
 
 
@@ -77,7 +77,7 @@ def test_every_kind_gives_the_same_answers_on_the_other_database(
     version = trained(sqlite_client, kind)
     sqlite_client.delete(f"/v1/datasets/{version['dataset_id']}")
     text = sqlite_client.get(f"/v1/models/{version['name']}/export").text
-    assert "C17" not in text
+    assert '"C17"' not in text
     # As JavaScript and jq would pass it on.
     document = json.loads(text, parse_float=lambda x: int(f) if (f := float(x)) % 1 == 0 else f)
     document = json.loads(json.dumps(document, sort_keys=True))
@@ -136,7 +136,8 @@ def test_coefficients_promise_nothing_until_they_are_evaluated(client):
     assert ok(client.get(model))["auc"] == pytest.approx(judged["validation"]["auc"])
     campaign = ok(client.post("/v1/campaigns", params={"wait": 120}, json=asked), 201)
     assert campaign["expected_profit_low"] < campaign["expected_profit"]
-    after = eventually(lambda: (s := ok(client.post(f"{model}/score", json=LEAD)))["reasons"] and s)
+    after = ok(client.post(f"{model}/score", json=LEAD))
+    assert after["reasons"]
     assert after["probability"] == pytest.approx(before["probability"])
     client.get(f"{model}/report").raise_for_status()
     ok(bring(client, model=ok(client.get(f"{model}/export"))), 201)

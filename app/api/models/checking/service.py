@@ -50,6 +50,7 @@ async def evaluation_when_done(
         finding = "The service is stopping. The evaluation will be listed once it is done."
         raise Problem("shutting_down", finding, status=503)
     check = await run_in_threadpool(checks.get_check, runtime, check.id)
+    await run_in_threadpool(runtime.refresh_caches)  # The worker may have revised the version.
     return EvaluationAnswer.model_validate(check.answer)
 
 

@@ -153,7 +153,13 @@ def _unpacked(file: ModelFile, name: str) -> Unpacked:
     places = max(width, *(each.position for each in file.coefficients))
     require(places <= MOST_COEFFICIENTS, "it has too many coefficients")
 
-    model = request.family.model.model_validate(with_estimates(file.recipe, file.coefficients))
+    fields = with_estimates(file.recipe, file.coefficients)
+    if segments := fields.get("segments"):  # Largest first, whatever became of the fields' order.
+        labels = [each["value"] for each in file.figures["segments"]]
+        fields["segments"] = dict(
+            sorted(segments.items(), key=lambda s: labels.index(s[1]["label"]))
+        )
+    model = request.family.model.model_validate(fields)
     require(model.outputs <= request.family.outputs, "it is not of the kind that its request says")
     held_out: dict[str, Any] = {key: _unpacked_array(each) for key, each in file.held_out.items()}
     figures, effects = (
