@@ -27,7 +27,9 @@ DECISIONS = {
     "linear": None,
 }
 CAMPAIGN = "campaigns", {"economics": ECONOMICS, "include_closed": True}
-_ONLY_AFTER_AN_IMPORT = r"<li>It was imported from[^<]*</li>|<h2>Worth knowing</h2>|</?ul>"
+_NOT_OF_THE_MODEL = (
+    r"<li>It was imported from[^<]*</li>|<h2>Worth knowing</h2>|</?ul>|\b[mp][0-9a-f]{10}\b"
+)
 COEFFICIENTS = {"Intercept": -2.0, "visits": 0.3, "spend": 0.002, "source[T.referral]": 0.8}
 
 
@@ -57,7 +59,7 @@ def answers(client, kind, name):
     """On a new upload of the rows, since the model's own data set does not travel."""
     dataset = {"dataset_id": upload(client, file_of(KINDS[kind][0]))["id"]}
     report = client.get(f"/v1/models/{name}/report").raise_for_status().text
-    found = re.sub(_ONLY_AFTER_AN_IMPORT, "", report.replace(name, "")).split()
+    found = re.sub(_NOT_OF_THE_MODEL, "", report.replace(name, "")).split()
     if kind != "purchases":
         found.append(
             client.post(f"/v1/models/{name}/score/dataset", json=dataset).text.replace(name, "")
