@@ -92,6 +92,7 @@ class _Tour:
         self._value_and_forecast()
         self._sync(warehouse, new.drop("won"))
         self._operate(alerts_url, past_id)
+        self._ids["erasure_id"] = self._post("erasures", values=[new["email"][0]])["id"]
         self._watch.sign_in(self._server.installation.key)
         self._ids["dataset_id"] = past_id
         self._read_everything()
@@ -111,6 +112,8 @@ class _Tour:
             self._post("models", "three columns", name=name, **request)
         for version in (2, 1):
             self._send("PUT", "/v1/models/leads/live", json={"version": version})
+        exported = self._server.client.get("/v1/models/leads/export").json()
+        self._post("models/import", name="imported", model=exported)
         self._post("models/leads/evaluate", "three quarters seen", dataset_id=later_id)
         self._post("models/leads/compare", versions=[1, 2], dataset_id=later_id)
 
@@ -206,7 +209,9 @@ class _Tour:
             self._send("PATCH", path, json={"name": "Renamed"})
 
     def _read_everything(self) -> None:
-        self._send("GET", "/openapi.json")
+        shared = self._server.client.get("/v1/models/leads").json()["report_url"]
+        for path in ("/openapi.json", "/docs", shared):  # The description does not list these.
+            self._send("GET", path)
         for path in self._paths("GET"):
             query = {"id": self._ids["lead_id"]} if path.endswith("/scores") else {}
             self._send("GET", path, params=query)
