@@ -56,7 +56,7 @@ class Stopwatch:
         seconds = time.perf_counter() - started
         api, worker = (now - then for now, then in zip(self._cpu(), before, strict=True))
         case, status = f"{self._shape} {case}".strip(), response.status_code
-        self.timings.append(Timing(seconds, api, worker, route or called[1:], case, status))
+        self.timings.append(Timing(seconds, api, worker, route or called[1:40], case, status))
         if response.is_error and not (may_refuse and status == 422):
             self.failures.append(f"{method} {path} ({case}): {status} {response.text[-400:]}")
             print(self.failures[-1], flush=True)

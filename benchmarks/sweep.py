@@ -184,6 +184,9 @@ class _Tour:
         deals = train("deals", self._exports.deals(), features=["quality"], **outcome)
         forecast = self._post("forecasts", horizon=4, amount_column="amount", **deals)
         self._ids |= {"valuation_id": valued["id"], "forecast_id": forecast["id"]}
+        later = self._upload(self._exports.deals(days_later=70), "later deals")
+        self._post(f"forecasts/{forecast['id']}/outcomes", dataset_id=later)
+        self._post(f"valuations/{buyers['id']}/outcomes", dataset_id=shop["dataset_id"])
 
     def _sync(self, warehouse: Warehouse, leads: pl.DataFrame) -> None:
         warehouse.load("leads", leads[:, :_MOST_SQL_COLUMNS])

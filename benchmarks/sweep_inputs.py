@@ -72,12 +72,12 @@ class Exports:
         }
         return self._padded(columns, random)
 
-    def deals(self) -> pl.DataFrame:
+    def deals(self, days_later: int = 0) -> pl.DataFrame:
         random, rows = np.random.default_rng(4), self.rows
         quality, created = random.normal(size=rows), random.integers(_DAYS, size=rows)
         closed = created + 1 + random.gamma(3, 20, rows).astype(int)
         outcome = np.where(random.random(rows) < expit(quality - 0.7), "Won", "Lost")
-        is_open = closed >= _DAYS
+        is_open = closed >= _DAYS + days_later
         columns = {
             "deal_id": self._ids("D"),
             "created": _OPENING + created,
