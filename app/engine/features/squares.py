@@ -12,11 +12,14 @@ from pydantic import RootModel
 
 from app.engine.features.encodings import Filled
 from app.engine.features.frame import Frame, Source
+from app.engine.stats.arrays import Floats, Mask
 
 Moved = TypeVar("Moved")
 
 # So many rows show whether one column is another's square.
 _SAMPLE_ROWS = 500
+# So many rule out nearly every pair, of which a wide table has millions.
+_FIRST_ROWS = 8
 # Any two columns of fewer values, such as a yes and a no, can be squares by accident.
 _FEWEST_VALUES = 4
 # What the rounding of a saved file may cost a square: of itself, and of the column's mean.
@@ -77,19 +80,25 @@ def mark_squares(frame: Frame, sources: Mapping[str, Source]) -> dict[str, Sourc
     samples = {name: frame.numbers(name)[every] for name in numbers}
     varied = {name: x for name, x in samples.items() if len(np.unique(x)) >= _FEWEST_VALUES}
     stacked, found = np.array(list(varied.values())), {}
+    names, first = list(varied), stacked[..., :_FIRST_ROWS].copy()
     with np.errstate(over="ignore", invalid="ignore"):
         for base, values in varied.items():
             square = values**2
             slack = _ROUNDING * square + _ROUNDING_OF_MEAN * np.nanmean(square)
-            close = (np.abs(stacked - square) <= slack) | (np.isnan(stacked) & np.isnan(square))
-            for name, matches in zip(varied, close.all(axis=1), strict=True):
-                if matches and name != base:
-                    found[name] = base
+            likely = np.flatnonzero(_agree(first, square[:_FIRST_ROWS], slack[:_FIRST_ROWS]))
+            for place in likely[_agree(stacked[likely], square, slack)]:
+                if names[place] != base:
+                    found[names[place]] = base
     return dict(sources) | {
         name: sources[name].model_copy(update={"square_of": base})
         for name, base in found.items()
         if base not in found
     }
+
+
+def _agree(columns: Floats, square: Floats, slack: Floats) -> Mask:
+    close = (np.abs(columns - square) <= slack) | (np.isnan(columns) & np.isnan(square))
+    return np.asarray(close.all(axis=1))
 
 
 def _is_fresh(given: Any, base: Any) -> Any:
