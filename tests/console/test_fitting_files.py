@@ -56,6 +56,9 @@ def test_training_again_starts_from_its_own_file_or_a_newer_one_like_it(runtime,
     store("waiting", PAST.assign(won=None), 1)
     store("results", PAST, results_of="a campaign")
     assert menu(runtime, need) == ({"own", "older", "another table"}, "own")
+    store("combined from it", PAST, recipe={"dataset_id": "own"})
+    store("far wider", PAST.assign(**dict.fromkeys("abcdefg", 1)))
+    assert menu(runtime, need)[1] == "own"
     store("newer", PAST.drop(columns="demo").rename(columns=str.upper), 10)
     assert menu(runtime, need)[1] == "newer"
 

@@ -229,7 +229,7 @@ def test_a_log_is_combined_trained_on_and_built_again_for_scoring(person):
     person.inspects("As of when is a lead to be scored?")
     person.main.locator(".question").get_by_label("Days after each lead came in").fill("14")
     person.click("Combine")
-    person.inspects("combined from your files")
+    person.inspects("combined from visitors.csv")
     combined = shown(person, "datasets")
     assert combined["recipe"]["outcome"]["where"][0]["value"] == ["purchase"]
     assert combined["recipe"]["joins"][0]["matched"] == 1
@@ -241,7 +241,7 @@ def test_a_log_is_combined_trained_on_and_built_again_for_scoring(person):
     person.click("Combine newer exports in the same way")
     person.inspects("Choose each file's successor")
     person.click("Combine")
-    person.sees("combined from your files")
+    person.sees("combined from visitors.csv")
     names = [{c["name"] for c in each["columns"]} for each in (combined, shown(person, "datasets"))]
     assert {name for name in names[0] - names[1] if "bought" not in name} == set()
 
@@ -265,6 +265,8 @@ def test_scores_and_versions_month_after_month(person):
     upload(client, synthetic.closed_leads().write_csv().encode(), "closed.csv")
     person.click("Versions and checks")
     person.click("Compare two versions")
+    expect(person.field("Leads with their outcomes").locator(":checked")).to_contain_text("closed")
+    person.choose("Leads with their outcomes", "past.csv")
     person.click("Compare")
     person.inspects("Both versions had learnt from these rows")
     person.choose("Leads with their outcomes", "closed.csv")

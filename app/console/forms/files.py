@@ -20,8 +20,8 @@ from app.platform.runtime import Runtime
 
 # Nobody picks from a longer list.
 _MOST_FILES = 200
-# The next export of a table may have lost a few columns. Another table shares far fewer.
-_SHARE_OF_A_SUCCESSOR = 0.8
+# The next export of a table may have lost a few columns, and gained more. Another shares fewer.
+_SHARE_KEPT, _SHARE_KNOWN = 0.8, 0.5
 # Files that belong together are uploaded in one sitting, in any order.
 _ONE_SITTING = timedelta(hours=1)
 _STILL_OPEN = {"open", "blank_outcome", "immature"}
@@ -165,11 +165,14 @@ def _newest_export_of(table: Lineage) -> Likelihood:
     def likelihood(file: Dataset, own: Dataset | None) -> int:
         if file is own:
             return 1
-        shared = len(columns & _keys(file.column_names))
+        if bool(file.recipe) != bool(table.recipe):
+            return 0  # What was combined from a table has its columns, and is not its successor.
+        its_own = _keys(file.column_names)
+        shared = len(columns & its_own)
         # Combined for today's leads, a table lacks all the columns of its outcome.
         is_rebuilt = bool(file.recipe and file.recipe.get("like") == table.dataset_id)
-        is_alike = is_rebuilt or shared >= _SHARE_OF_A_SUCCESSOR * max(len(columns), 1)
-        return int(is_alike and _is_newer(file, own))
+        is_alike = shared >= max(_SHARE_KEPT * len(columns), _SHARE_KNOWN * len(its_own))
+        return int((is_rebuilt or is_alike) and _is_newer(file, own))
 
     return likelihood
 
