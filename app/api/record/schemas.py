@@ -28,11 +28,11 @@ class PastScore(Answer):
 
 
 class ScoreHistory(Page[PastScore]):
-    trend: Literal["rising", "falling", "steady"] | None
-    """How the newest score compares with that of a month before it, or else with the first.
-    Null with fewer than two scores."""
-    summary: str
-    """The same in words."""
+    trend: Literal["rising", "falling", "steady"] | None = Field(
+        description="How the newest score compares with that of a month before it, or else with "
+        "the first. Null with fewer than two scores."
+    )
+    summary: str = Field(description="The same in words.")
 
 
 class DatedOutcomeFile(OutcomeFile):

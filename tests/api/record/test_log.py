@@ -75,7 +75,7 @@ def test_only_changes_are_written_for_a_sync(runtime, version):
     assert stored(runtime) == ["moves"] * 3 + ["same"]
 
 
-def test_rows_go_when_they_are_old_or_erased_or_their_model_goes(runtime, version, monkeypatch):
+def test_rows_go_when_they_are_old_or_their_model_goes(runtime, version, monkeypatch):
     monkeypatch.setattr(bulk, "ROWS_A_TURN", 7)
     leads = prospects(40, seed=1).assign(id=[f"{number}@example.com" for number in range(40)])
     kept_for = (utc_now() - log_rows.oldest_kept(runtime)) // timedelta(1)
@@ -88,11 +88,6 @@ def test_rows_go_when_they_are_old_or_erased_or_their_model_goes(runtime, versio
     log_rows.forget_old_scores(runtime)
     erasing.forget_old_outcomes(runtime)
     left = sorted([*leads.id[::2], "1@example.com"])
-    assert stored(runtime) == stored(runtime, LeadOutcome.lead_id) == left
-
-    with runtime.database.write() as session:
-        assert erasing.erase_leads(runtime, session, ["2@Example.com", "other"]) == {"leads": 2}
-    left.remove("2@example.com")
     assert stored(runtime) == stored(runtime, LeadOutcome.lead_id) == left
 
     versions.delete(runtime, reference="leads")

@@ -81,6 +81,8 @@ def test_the_workflow_action_returns_the_apis_score(sqlite_service, api, hubspot
     assert (failure["hs_execution_state"], "many" in failure["error"]) == ("FAIL_CONTINUE", True)
     assert outputs("5", {})["hs_execution_state"] == "FAIL_CONTINUE"
     assert hubspot.writes == []
+    logged = ok(api.get(f"/v1/models/{model}/scores", params={"id": lead_id}))["items"]
+    assert [each["grade"] for each in logged] == [stored["grade"], score["grade"]]
     refused(call(sqlite_service, hubspot, path, {"object": {"objectId": 1}}), 422)
 
 
