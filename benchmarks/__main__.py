@@ -52,6 +52,7 @@ BENCHMARKS = {
     "uplift": uplift.uplift,
     "retraining": retraining.promotions,
     "intervals": coverage.intervals,
+    "pairs": coverage.intervals_with_weak_pairs,
     "pipelines": forecasts.ranges,
     "tests": coverage.intervals_of_tests,
 }

@@ -19,6 +19,7 @@ from app.engine.stats.held_out import HeldOut
 from app.errors import Problem
 from tests.support import markets
 from tests.support.training import draw, fit, table_of
+from tests.support.weak_pairs import Market
 
 SIMULATIONS = 200
 LEAST_COVERAGE = 0.9
@@ -39,11 +40,18 @@ def intervals_of_tests(folder: Path) -> None:
     _cover([no_effect, one_effect_for_all, two_offers])
 
 
-def _cover(scenarios: list[Callable[[int], Iterator[Check]]]) -> None:
+def intervals_with_weak_pairs(folder: Path) -> None:
+    """The same where a hundred pairs act together. A fit takes longer, so there are fewer."""
+    _cover([weak_pairs], SIMULATIONS // 4)
+
+
+def _cover(
+    scenarios: list[Callable[[int], Iterator[Check]]], simulations: int = SIMULATIONS
+) -> None:
     with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
         for scenario in scenarios:
             held = defaultdict(list)
-            runs = pool.map(partial(_run, scenario), range(SIMULATIONS), chunksize=10)
+            runs = pool.map(partial(_run, scenario), range(simulations), chunksize=5)
             for seed, checks in enumerate(runs):
                 if isinstance(checks, str):
                     print(f"{scenario.__name__:20} seed {seed} was refused: {checks}", flush=True)
@@ -99,6 +107,23 @@ def _independent_leads(seed: int, rows: int) -> Iterator[Check]:
             yield "swing of a number", swing.ci_low, swing.ci_high, gain.mean()
         elif effect.column in ("noise 0", "noise 1", "noise 2"):
             yield "a useless number that was kept", effect.ci_low, effect.ci_high, 0.0
+
+
+def weak_pairs(seed: int) -> Iterator[Check]:
+    market = Market(seed)
+    past, new = market.leads(4000), market.leads(FUTURE_ROWS // 3)
+    trained = fit(past.assign(won=draw(market.random, market.log_odds(past))), fit="tuned")
+    chances = expit(market.log_odds(new))
+    yield _auc(trained, new, chances)
+    listed = new[:2000].assign(ref=[f"N{number}" for number in range(2000)])
+    yield _profit(trained, listed, chances[:2000], market.random)
+    for effect in trained.effects["main"]:
+        if effect.column in ("c1", "c4"):
+            changed, base = (
+                expit(market.log_odds(past.assign(**{effect.column: level}))).mean()
+                for level in (effect.level, effect.reference)
+            )
+            yield "effect of a level", effect.ci_low, effect.ci_high, changed - base
 
 
 def accounts(seed: int) -> Iterator[Check]:

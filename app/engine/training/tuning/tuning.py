@@ -32,9 +32,9 @@ _WORTH_ANOTHER_ROUND = 0.01
 _EVENTS_FOR_WEAK_PAIRS = 500
 # Nobody reads a weak pair by itself, so it pays these shares of a pair's price and of a cell's.
 _WEAK_PRICE_SHARES = (0.1, 0.07)
-# Nor are its cells in any Hessian, so they may be this many times the limit of terms. At the usual
-# limit, the SQL then still fits a view in BigQuery.
-_WEAK_CELLS_A_TERM = 2
+# Nor are its cells in any Hessian, so a model with any may be this many times the limit of terms.
+# At the usual limit, the SQL then still fits a view in BigQuery.
+_WIDTH_WITH_WEAK_PAIRS = 2
 # A round offers about so many new coefficients, since its time grows with their square.
 _OFFERED = 400
 # Bounds the memory of the fit of all rows: its rows times its entries a row.
@@ -135,12 +135,12 @@ class Tuning:
         search, best = self._search, self._best
         of_a_pair, of_a_cell = _WEAK_PRICE_SHARES
         prices = of_a_pair * _PRICES["pair"], of_a_cell * self._price_a_coefficient
-        room = _WEAK_CELLS_A_TERM * self._max_terms
         # Weak pairs average out, so without a term of its own a column's effect would be a sure 0.
         own = {term[0].column for term in best.recipe.terms if len(term) == 1}
         lacking = {side.factor.column for side in screened.sides} - own
         further = [t for t in self._plain if len(t) == 1 and t[0].column in lacking]
         fit = self._with_fewer_knots(self._affordable(best.recipe.terms, further))
+        room = _WIDTH_WITH_WEAK_PAIRS * self._max_terms - fit.recipe.width
         return fit_weak_pairs(search, fit, screened, prices, room)
 
     def _most_telling(self, terms: list[Term]) -> list[Term]:

@@ -56,7 +56,10 @@ class Side(NamedTuple):
         if not isinstance(column, Filled):
             return features.take(column[rows], axis=0)
         entries = basis(self.factor, Filled(column.values[rows], column.blank[rows]))
-        parts: list[Singles] = [features[at] * x.astype(np.float32)[:, None] for at, x in entries]
+        parts: list[Singles] = [
+            features.take(np.broadcast_to(at, len(x)), axis=0) * x.astype(np.float32)[:, None]
+            for at, x in entries
+        ]
         return reduce(add, parts)
 
 
