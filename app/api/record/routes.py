@@ -20,6 +20,7 @@ from app.api.report_links import LinksDep
 from app.engine.decisions.record.outturns import Outturn
 from app.platform.paging import PagingDep
 from app.platform.runtime import RuntimeDep
+from app.platform.web.examples import offering
 from app.platform.web.waiting import Wait, answer_when_done, still_working
 
 router = APIRouter(prefix="/v1", tags=["Track record"])
@@ -43,7 +44,7 @@ async def add_outcomes(
     runtime: RuntimeDep,
     links: LinksDep,
     name: ModelName,
-    body: OutcomesRequest,
+    body: Annotated[OutcomesRequest, offering({"Scored leads": {"dataset_id": "demo-closed"}})],
     response: Response,
     wait: Wait = 30,
 ) -> TrackRecordAnswer:
@@ -80,10 +81,14 @@ def get_track_record(runtime: RuntimeDep, links: LinksDep, name: ModelName) -> T
 
 def _add_routes_of(kind: DecisionKind[Any, Any]) -> None:
     path = path_of(kind).removeprefix(router.prefix)
+    source = next(iter(kind.examples.values()))["dataset_id"]
+    example = offering({"A newer export of its file": {"dataset_id": source}})
 
     @router.post(f"{path}/outcomes", name=f"add_{kind.name}_outcomes")
     def add(
-        runtime: RuntimeDep, decision_id: Annotated[str, id_in_path(kind)], body: DatedOutcomeFile
+        runtime: RuntimeDep,
+        decision_id: Annotated[str, id_in_path(kind)],
+        body: Annotated[DatedOutcomeFile, example],
     ) -> Outturn:
         """Hold it against what came, by a newer export. This replaces earlier outcomes."""
         return outturns.record_outturn(runtime, kind, decision_id, body)
