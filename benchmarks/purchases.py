@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from app.demo.shop import OPENING, Shop, in_a_market, with_a_peak
+from app.demo.shop import OPENING, Shop, with_a_peak
 from app.engine.decisions.buyer_valuation import value_buyers
 from app.engine.decisions.valuation_figures import ValuationFigures
 from app.engine.decisions.valuation_terms import ValuationTerms
@@ -23,6 +23,7 @@ from app.engine.stats.arrays import Floats
 from app.engine.tables.reading import read_file
 from app.engine.tables.table import Table
 from benchmarks.harness import OURS, Work, race, report
+from tests.support.orders import in_a_market
 
 CUSTOMERS = 1_000_000
 SHOPS = 40

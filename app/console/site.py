@@ -98,7 +98,7 @@ def create_console(runtime: Runtime) -> FastAPI:
         return problem_page(from_framework(request, error))
 
     @console.exception_handler(Exception)
-    async def leave_to_the_gate(_request: Request, error: Exception) -> Response:
+    async def leave_to_the_middleware(_request: Request, error: Exception) -> Response:
         raise error
 
     return console

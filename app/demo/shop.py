@@ -48,14 +48,6 @@ class Shop:
         ).filter(ordinal <= lifetime_purchases[customer])
 
 
-def in_a_market(sold: pl.DataFrame, swing: float, trend: float, seed: int) -> pl.DataFrame:
-    """With repeat purchases that follow a season and a yearly trend, by thinning them."""
-    rng, years = np.random.default_rng([seed, 1]), sold["day"].to_numpy() / 364
-    demand = (1 + swing * np.sin(2 * np.pi * (years + rng.random()))) * np.exp(trend * years)
-    made = pl.Series(rng.random(len(years)) < demand / demand.max())
-    return sold.filter(pl.col("customer").is_first_distinct() | made)
-
-
 def with_a_peak(sold: pl.DataFrame, strength: float) -> pl.DataFrame:
     """With time that runs so many times as fast in November and December."""
     days = np.arange(sold["day"].to_numpy().max() + 366)

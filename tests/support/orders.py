@@ -54,3 +54,11 @@ def live(rng, rate, drop, leaves, days, regularity=1):
         stays = (rng.random(len(who)) >= drop[who]) & (later < ends[who])
         who, now = who[stays], later[stays]
     return map(np.concatenate, zip(*found, strict=True))
+
+
+def in_a_market(sold, swing, trend, seed):
+    """With repeat purchases that follow a season and a yearly trend, by thinning them."""
+    rng, years = np.random.default_rng([seed, 1]), sold["day"].to_numpy() / 364
+    demand = (1 + swing * np.sin(2 * np.pi * (years + rng.random()))) * np.exp(trend * years)
+    made = pl.Series(rng.random(len(years)) < demand / demand.max())
+    return sold.filter(pl.col("customer").is_first_distinct() | made)

@@ -6,13 +6,13 @@ import pandas as pd
 import polars as pl
 import pytest
 
-from app.demo.shop import Shop, in_a_market
+from app.demo.shop import Shop
 from app.engine.decisions.campaigns.planning import plan_for_buyers
 from app.engine.decisions.campaigns.terms import CampaignTerms, RetentionTerms
 from app.engine.decisions.valuation_terms import ValuationTerms
 from app.engine.tables.filters import Condition
 from app.errors import Problem
-from tests.support.orders import as_log, fit_log, log_of, valued
+from tests.support.orders import as_log, fit_log, in_a_market, log_of, valued
 from tests.support.training import by_term, notes, table_of
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
