@@ -21,7 +21,7 @@ from app.platform.runtime import Runtime
 
 # The scopes of a digest. A serial number is theirs only in a model's, a source's or a noun's.
 ANYWHERE = "anywhere"
-# An address that others share: it is replaced, and its rows stay.
+# It is replaced where it stands in somebody else's row.
 MENTIONS = "mentions"
 _MOST_LOOKED_UP = 1000
 
@@ -87,9 +87,8 @@ class Erased:
             return {}
         return {value: each for value in values.to_list() if (each := digest(value)) in erased}
 
-    def pseudonyms(self, addresses: pl.Series) -> dict[str, str]:
-        found = self.among(addresses, ANYWHERE, MENTIONS)
-        return {address: pseudonym(digest) for address, digest in found.items()}
+    def pseudonyms(self, mentions: pl.Series) -> dict[str, str]:
+        return {each: pseudonym(digest) for each, digest in self.among(mentions, MENTIONS).items()}
 
     def leads_of(self, model: str, ids: pl.Series) -> pl.Series:
         """Which of these ids, as that model's leads, were erased."""
@@ -135,8 +134,8 @@ def without_the_erased(runtime: Runtime, table: Table, pull: Mapping[str, Any]) 
     quotations |= {"@"} if removal.cells else set()
     kept.notes = [n for n in table.notes if not any(each in n["message"] for each in quotations)]
     finding = (
-        f"People who have been erased were kept out: {removal.rows:,} of the rows, and their "
-        f"addresses in {removal.cells:,} of the other cells."
+        f"People who have been erased were kept out: {removal.rows:,} of the rows, and "
+        f"mentions of them in {removal.cells:,} of the other cells."
     )
     kept.notes.append(note("erased_people", finding))
     return kept

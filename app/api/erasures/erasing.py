@@ -24,7 +24,7 @@ from app.api.erasures.finding import Whereabouts, open_unless_deleted
 from app.api.erasures.schemas import ErasureRequest, ErasureResult, Touched
 from app.api.erasures.tables import Erasure
 from app.api.erasures.texts import Scrubber
-from app.engine.people.identifiers import is_address, spelt
+from app.engine.people.identifiers import spelt
 from app.engine.people.removal import Removal, removal_from
 from app.engine.roles.people import IdColumn
 from app.engine.stats.arrays import Mask
@@ -44,8 +44,6 @@ JOB_KIND = "erasure"
 _POLL_SECONDS = 0.2
 # A reader keeps SQLite's log from being emptied. After this, the periodic tidying takes over.
 _CHECKPOINT_TRIES = 10
-# A shorter id could be any other value of a filter.
-_UNMISTAKABLE_LENGTH = 5
 _OUT_OF_REACH = note(
     "out_of_reach",
     "Erase them also from your CRM, your own databases and score tables, your downloads and your "
@@ -198,12 +196,8 @@ class _Erasing:
 
     def _scrub_texts(self) -> None:
         digest = digester(self._runtime)
-        telling = (
-            value
-            for value in self._where.addresses.union(*self._where.found.values())
-            if is_address(value) or (len(value) >= _UNMISTAKABLE_LENGTH and not value.isdecimal())
-        )
-        scrubber = Scrubber({each: pseudonym(digest(each)) for each in telling}, self._quotations)
+        pseudonyms = {each: pseudonym(digest(each)) for each in self._where.mentioned}
+        scrubber = Scrubber(pseudonyms, self._quotations)
         scrubber.scrub(self._runtime.database, self._report)
 
     def _wait_for_running_jobs(self) -> None:

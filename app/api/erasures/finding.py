@@ -18,7 +18,8 @@ from app.api.erasures.schemas import ErasureRequest, LeftAlone
 from app.api.models.tables import Version
 from app.api.syncs.tables import Sync
 from app.engine.features.combining.recipe import CombinationRecipe
-from app.engine.people.identifiers import as_identifiers, is_address, is_serial
+from app.engine.people.identifiers import as_identifiers, is_serial
+from app.engine.people.mentions import is_unmistakable
 from app.engine.people.search import Search, Tie, Values
 from app.engine.people.ties import Place, Verdict
 from app.engine.scorecard.messages import listed
@@ -60,6 +61,7 @@ class Whereabouts:
         for place, values in search.doubtful.items():
             self._left[place] |= values
         self.identifiers = {*self._given, *self.addresses}.union(*self.found.values())
+        self._not_theirs_alone = search.held_by_others(self.identifiers)
         with runtime.database.read() as session:
             self._logged = logged_ids(session, self.identifiers)
         self.by_model: dict[str, set[str]] = defaultdict(set)
@@ -72,14 +74,20 @@ class Whereabouts:
     def left_alone(self) -> list[LeftAlone]:
         return [*map(_named, self._left), *(LeftAlone(id=m, name=m) for m in self._left_models)]
 
+    @cached_property
+    def mentioned(self) -> set[str]:
+        """Those that stand for this person in any text. An order's number does not."""
+        own = (values for place, values in self.found.items() if place.is_personal)
+        ids = set(self._given).union(*own) - self._not_theirs_alone
+        return self.addresses | set(filter(is_unmistakable, ids))
+
     def scopes(self) -> Iterator[tuple[str, str]]:
         """Each identifier with a scope in which it is this person's."""
         shared = set[str]().union(*self._left.values())
-        for value in self.identifiers:
-            if value not in shared and not is_serial(value):
+        yield from ((value, erased.MENTIONS) for value in self.mentioned)
+        for value in self.identifiers - self._not_theirs_alone:
+            if not is_serial(value):
                 yield value, erased.ANYWHERE
-            elif is_address(value):
-                yield value, erased.MENTIONS
         for place, values in self.found.items():
             for value in values:
                 if pull := self.pulls[place.dataset_id]:

@@ -22,8 +22,8 @@ async def erase_person(
     """Erase somebody from every data set, list, result and log. It cannot be undone.
 
     Their rows go, and so do rows that are tied to those only by id. In other people's rows their
-    address is replaced. Later pulls, syncs and hooks leave them out. Where the same id could be
-    somebody else's, you are asked before anything is erased.
+    address and id are replaced. Later pulls, syncs and hooks leave them out. Where the same id
+    could be somebody else's, you are asked before anything is erased.
     """
     erasure = await run_in_threadpool(erasing.start, runtime, request=body)
     try:

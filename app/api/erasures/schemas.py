@@ -45,7 +45,7 @@ class Touched(Answer):
     rows: int = 0
     """How many of the person's rows were deleted."""
     cells: int = 0
-    """In how many other cells or texts their address, or a quotation, was replaced."""
+    """In how many other cells or texts their address, their id or a quotation was replaced."""
 
 
 class LeftAlone(Answer):

@@ -1,4 +1,4 @@
-"""A table without some people: their rows go, and their addresses in others' rows are replaced."""
+"""A table without some people: their rows go, and mentions of them in others' rows are replaced."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
@@ -7,14 +7,14 @@ from typing import TypeAlias
 import numpy as np
 import polars as pl
 
-from app.engine.people.identifiers import addresses_in, redacted, with_addresses
+from app.engine.people.mentions import mentions_in, redacted, with_mentions
 from app.engine.stats.arrays import Mask
 from app.engine.tables.compacting import compacted
 from app.engine.tables.note_phrases import quoted
 from app.engine.tables.profiling import profile_table
 from app.engine.tables.table import ROW_NUMBER, Column, Table
 
-# Gives a pseudonym for each of these addresses that is to go.
+# Gives a pseudonym for each of these addresses and ids that is to go.
 Pseudonyms: TypeAlias = Callable[[pl.Series], Mapping[str, str]]
 
 # A shorter cell, or one with no letter, tells of nobody and could be any other quotation.
@@ -85,7 +85,7 @@ class Removal:
 def plan_removal(
     gone: Mask, names: Collection[str], texts: Iterable[pl.Series], pseudonyms: Pseudonyms
 ) -> Removal:
-    """`texts` are those of the columns that are not surely free of addresses."""
+    """`texts` are those of the columns that are not surely free of mentions."""
     replacements, count = {}, 0
     for cells in texts:
         kept = cells.cast(pl.String).filter(~gone)
@@ -103,11 +103,13 @@ def removal_from(table: Table, gone: Mask, pseudonyms: Pseudonyms) -> Removal:
 
 
 def _changed(cells: pl.Series, pseudonyms: Pseudonyms) -> dict[str, str]:
-    candidates = with_addresses(cells)
-    if candidates.is_empty() or not (names := pseudonyms(addresses_in(candidates))):
+    if (candidates := with_mentions(cells)).is_empty():
         return {}
-    plain = candidates.str.to_lowercase().str.replace_all("%40", "@", literal=True)
-    holding = candidates.filter(plain.str.contains_any(list(names)))
+    mentions = mentions_in(candidates)
+    if not (names := pseudonyms(mentions["identifier"])):
+        return {}
+    written = mentions.filter(pl.col("identifier").is_in(list(names)))["written"]
+    holding = candidates.filter(candidates.str.contains_any(written.to_list()))
     return {cell: new for cell in holding if (new := redacted(cell, names)) != cell}
 
 

@@ -58,6 +58,10 @@ class Search:
     def left(self) -> Values:
         return self._not_found(self._others)
 
+    def held_by_others(self, values: set[str]) -> set[str]:
+        """Those that some column has as the id of anybody or anything else."""
+        return set[str]().union(*self._not_found(self._holding(values)).values())
+
     def look_for(self, identifiers: Sequence[str]) -> None:
         """Addresses first: they show which of several ids 17 is meant."""
         self._look_for_addresses(set(filter(is_address, identifiers)))
@@ -71,7 +75,7 @@ class Search:
     def _look_for_addresses(self, addresses: set[str]) -> None:
         new = addresses - self.addresses
         self.addresses |= new
-        for place, held in self._holding(new, of_addresses=True).items():
+        for place, held in self._holding(new).items():
             for address in sorted(held):
                 self._settle(place, {address}, "doubt" if _is_shared(place, address) else "same")
 
@@ -100,8 +104,9 @@ class Search:
     def _follow_up(self) -> None:
         while self._waiting:
             origin, values = self._waiting.popleft()
-            if origin.column.of_addresses:
-                self._look_for_addresses(values)
+            # A column of ids may have some addresses too, as a shop's has for its guests.
+            self._look_for_addresses(addresses := set(filter(is_address, values)))
+            if not (values := values - addresses):
                 continue
             for place, verdict in self._sort(origin, values).items():
                 is_of_note = verdict != "other" or (origin.is_personal and place.is_personal)
@@ -167,10 +172,10 @@ class Search:
                 self._bonds[pair] = by_the_rows(one, other)
         return self._bonds[pair]
 
-    def _holding(self, values: set[str], *, of_addresses: bool = False) -> Values:
-        holders = {}
+    def _holding(self, values: set[str]) -> Values:
+        holders, has_addresses = {}, any(map(is_address, values))
         for place in self._places:
-            if values and place.column.of_addresses == of_addresses:
+            if values and (has_addresses or not place.column.of_addresses):
                 self._heartbeat()
                 if held := place.among(values):
                     holders[place] = held

@@ -5,6 +5,8 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
 
+import polars as pl
+
 from app.engine.roles import names
 from app.engine.roles.tokens import words_of
 from app.engine.tables.table import Column, Table
@@ -13,6 +15,8 @@ from app.engine.tables.table import Column, Table
 # several people, as an account does.
 Whose: TypeAlias = Literal["person", "record", "shared"]
 
+# Every file that counts its rows from 1 has these.
+SERIAL = r"^[0-9]{1,8}$"
 _PERSON = re.compile(
     r"lead|contact|prospect|cust(omer)?|client[e]?|user|person|visitor|member|subscriber|buyer"
     r"|recipient|shopper|applicant|donor|patient|student|guest|who|kunden?|kontakt|anonymous"
@@ -23,12 +27,21 @@ _SOMEBODY_ELSE = re.compile(
     r"|creator|betreuer|assistant|reports|master|merged"
 )
 _ADDRESS = re.compile(r"e|e?mail\w*|address|courriel|correo")
+# Beside such an address, one with any other word in its name may be a spouse's or a colleague's.
+_OF_ONES_OWN = re.compile(
+    r"work|business|office|home|personal|private?|primary|main|second(ary)?|alt(ernat\w+)?|other"
+    r"|additional|old|new|previous|preferred|login|billing|hs|c|adresse|[0-9]"
+)
 _NO_NOUN = {"id", "uid", "uuid", "guid", "pk", "identifier", "key", "ref", "reference", "code"}
 _NO_NOUN |= {"no", "nr", "nbr", "num", "number", "nummer", "record", "hs", "object", "vid"}
 _NO_NOUN |= {"associated", "primary", "external", "crm"}
 _GLUED_ENDING = re.compile(r"(?<=\w{3})(id|no|nr|number|nummer)$")
 _ONE_CODE = r"^\s*\S*[0-9]\S*\s*$"
 _AN_ADDRESS = r"\S@\S+\.\S"
+_SEVERAL_CODES = r"[0-9].*[,;|].*[0-9]"
+_SEVERAL_ADDRESSES = r"@.*[\s,;|].*@"
+# With more, the column lists those who took part, and no row is one person's.
+_MOST_WITH_SEVERAL = 0.1
 _SAMPLE = 1000
 # The rest may be duplicates, or people who share an address.
 _NEARLY_ALL = 0.9
@@ -63,6 +76,7 @@ def id_columns(table: Table, stated: Collection[str] = ()) -> list[IdColumn]:
             addresses.append(column)
         elif found := _as_id(table, column, is_stated=column.name in known):
             ids.append(found)
+    ids = [each for each in ids if not _names_others(table, each, ids)]
     people = [each for each in ids if each.whose == "person" and each.noun]
     own = _own_addresses(table, addresses, known, has_ids=any(e.whose == "person" for e in ids))
     # Beside the id or the repeated address of a person, a bare `id` numbers the rows themselves.
@@ -93,6 +107,19 @@ def _as_id(table: Table, column: Column, *, is_stated: bool) -> IdColumn | None:
     return IdColumn(column.name, whose, " ".join(words), repeats)
 
 
+def _names_others(table: Table, column: IdColumn, ids: list[IdColumn]) -> bool:
+    """A list of ids does, and so does `duplicate_of`: its codes are those of the table's people."""
+    if column.whose != "record":
+        return False
+    if _share(table, table.column(column.name), _SEVERAL_CODES) > _MOST_WITH_SEVERAL:
+        return True
+    cells = _sample(table, column.name)
+    people = (table.as_stored(each.name).cast(str) for each in ids if each.whose == "person")
+    return not cells.str.contains(SERIAL).any() and any(
+        cells.is_in(own.implode()).sum() > len(cells) / 2 for own in people
+    )
+
+
 def _own_addresses(
     table: Table, columns: list[Column], known: Collection[str], *, has_ids: bool
 ) -> list[IdColumn]:
@@ -105,8 +132,15 @@ def _own_addresses(
         is_address = any(map(_ADDRESS.fullmatch, words_of(column.name)))
         return column.name in known or (is_address and not names.is_of_an_account(column.name))
 
+    def is_surely_own(column: Column) -> bool:
+        known_words = (_ADDRESS, _PERSON, _OF_ONES_OWN)
+        return column.name in known or all(
+            any(each.fullmatch(word) for each in known_words) for word in words_of(column.name)
+        )
+
     if named := list(filter(is_named, columns)):
-        return [of(column, "person") for column in named]
+        return [of(column, "person") for column in list(filter(is_surely_own, named)) or named]
+    columns = [c for c in columns if _share(table, c, _SEVERAL_ADDRESSES) <= _MOST_WITH_SEVERAL]
     if (finest := max(columns, key=lambda column: column.distinct, default=None)) is None:
         return []
     if finest.distinct > _MOST_STAFF or not _repeats(table, finest):
@@ -122,5 +156,9 @@ def _repeats(table: Table, column: Column) -> bool:
 def _share(table: Table, column: Column, pattern: str) -> float:
     if column.type == "number":
         return 0.0
-    cells = table.as_stored(column.name).drop_nulls().head(_SAMPLE).cast(str)
+    cells = _sample(table, column.name)
     return float(cells.str.contains(pattern).sum()) / max(len(cells), 1)
+
+
+def _sample(table: Table, name: str) -> pl.Series:
+    return table.as_stored(name).drop_nulls().head(_SAMPLE).cast(str)

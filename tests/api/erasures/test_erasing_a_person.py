@@ -1,6 +1,7 @@
 """After an erasure no byte of the storage or the database has the person, and all else works."""
 
 import io
+import re
 import secrets
 import subprocess
 from pathlib import Path
@@ -76,8 +77,9 @@ def test_no_planted_address_is_left_and_everything_still_works(server):
     frame[3, "remarks"] = (
         f"Referred by Jo <{address.upper()}>, see ?to={address.replace('@', '%40')}"
     )
+    frame[4, "remarks"] = f"Works with {lead_id.upper()};{tag}-170"
     frame[16, "visits"] = 9
-    past = send(client, frame, f"export for {address}.csv")
+    past = send(client, frame, f"export_{address}.csv")
     events = pl.DataFrame(
         {
             "lead_id": np.repeat(frame["lead_id"].to_numpy(), 3),
@@ -129,6 +131,7 @@ def test_no_planted_address_is_left_and_everything_still_works(server):
     kept, described = rows_of(client, past), ok(client.get(f"/v1/datasets/{past['id']}"))
     assert kept.drop("remarks").equals(frame.filter(pl.col("lead_id") != lead_id).drop("remarks"))
     assert kept["remarks"][3].startswith("Referred by Jo <erased-")
+    assert re.fullmatch(f"Works with erased-[0-9a-f]+;{tag}-170", kept["remarks"][4])
     assert described["rows"] == described["columns"][0]["distinct"] == 599
     assert lead_id not in rows_of(client, log)["lead_id"]
     shown = ok(client.get(f"/v1/campaigns/{campaign['id']}"))

@@ -86,6 +86,35 @@ def test_colleagues_stay():
     assert search("info@a.example", leads=office) == ({}, {"leads"})
 
 
+def test_an_address_among_ids_is_that_persons():
+    orders = log("customer_id", [JO.upper(), *(f"C{n}" for n in range(99))])
+    found, _ = search(JO, leads=people(), orders=orders)
+    assert found == {"leads": {17}, "orders": {1, 101, 201}}
+
+
+def test_an_address_of_somebody_else_in_their_row_leads_to_nobody():
+    spouses = [f"p{101 - n}@a.example" for n in range(1, 101)]
+    private = [f"p{n}@home.example" for n in range(1, 101)]
+    leads = people(spouse_email=spouses, **{"Personal E-mail 2": private})
+    meetings = table(attendees=[f"p{n}@a.example; p{n + 1}@a.example" for n in range(1, 100)])
+    for address in (JO, "p17@home.example"):
+        assert search(address, leads=leads, meetings=meetings) == ({"leads": {17}}, set())
+
+
+def test_a_row_that_names_their_id_is_still_its_own_persons():
+    codes = [f"LEAD-{n:05}" for n in range(1, 101)]
+    leads = people(ids=codes, sponsor_id=codes[::-1])
+    calls = table(contact_ids=[";".join(codes[n : n + 1 + n % 2]) for n in range(100)])
+    assert search(JO, leads=leads, calls=calls) == ({"leads": {17}}, set())
+
+
+def test_a_code_that_a_product_has_too_is_not_theirs_alone():
+    codes = [f"A{n:04}" for n in range(100)]
+    found = Search({"leads": people(ids=codes), "stock": table(sku_id=codes[:50])}, {}, (), ())
+    found.look_for([JO, "p77@a.example"])
+    assert found.held_by_others({"a0016", "a0076"}) == {"a0016"}
+
+
 def test_orders_lead_to_their_lines_and_not_to_others_on_the_same_deal():
     deals = table(deal_id=[f"D{n}" for n in range(100)], contact_id=range(1, 101))
     roles = table(deal_id=["D16", "D16", "D3"], contact_id=[17, 40, 4])
@@ -108,12 +137,24 @@ def test_salesforce_ids_keep_their_case_and_lose_their_suffix():
     [
         ("mailto:JO@a.example?x=1, 'jo%40a.example'.", "mailto:*?x=1, '*'."),
         ("jo@a.example.csv.gz jo@a.example_old", "*.csv.gz *_old"),
+        (
+            "?to=mailto%3Ajo%40a.example&cc=jo%2Bx%40a.example",
+            "?to=mailto%3A*&cc=jo%2Bx%40a.example",
+        ),
+        ("hi\\njo@a.example ok...jo@a.example so--jo@a.example", "hi\\n* ok...* so--*"),
+        ("_jo@a.example_ 联系jo@a.example谢谢", "_*_ 联系*谢谢"),
+        (
+            "Same as L-0017. Ids: L-0016;l-0017|L-0018 ?id%3DL-0017",
+            "Same as *. Ids: L-0016;*|L-0018 ?id%3D*",
+        ),
+        ("L-00170 XL-0017 L-0017-2 l-0017@b.example", None),
+        ("mary.jo@a.example mary_jo@a.example o'jo@a.example x%2Bjo%40a.example", None),
         ("ajo@a.example jo@a.example.co.uk jo@a.examples", None),
     ],
 )
-def test_an_address_inside_a_text_is_told_from_longer_ones(text, left):
-    def pseudonyms(addresses):
-        return {each: "*" for each in addresses if each == "jo@a.example"}
+def test_an_address_or_id_inside_a_text_is_told_from_longer_ones(text, left):
+    def pseudonyms(mentions):
+        return {each: "*" for each in mentions if each in ("jo@a.example", "l-0017")}
 
     notes = table(notes=[text])
     kept = removal_from(notes, np.array([False]), pseudonyms).of_table(notes)
