@@ -22,7 +22,9 @@ _SOURCES = [
     Option(
         "export", "An export from Leadlift", "It keeps its scores, its report and its promises."
     ),
-    Option("coefficients", "Coefficients from another tool", "Such as statsmodels or R."),
+    Option(
+        "coefficients", "Coefficients from another tool", "Such as statsmodels, R or scikit-learn."
+    ),
 ]
 _KINDS = [Option("logit", "Logit"), Option("probit", "Probit"), Option("linear", "Linear")]
 
@@ -48,9 +50,9 @@ def bring_a_model(visit: Admin) -> Response:
         del sent["source"]
         if files := sent.get("model"):
             sent["model"] = _document(files[0].file, visit.runtime.settings)
-        for name in ("coefficients", "fill", "reference_levels"):
+        for name in ("coefficients", "fill", "reference_levels", "means", "scales"):
             if name in sent:
-                sent[name] = _pairs(sent[name], name)
+                sent[name] = {} if sent[name].strip() == "-" else _pairs(sent[name], name)
         if "categories" in sent:
             names = filter(None, map(str.strip, sent["categories"].splitlines()))
             sent["categories"] = [each for each in names if each != "-"]
@@ -67,12 +69,16 @@ def _add_coefficients(form: Form) -> None:
     form.add(LongText("coefficients", "Coefficients", hint=hint, required=True))
     form.add(Text("target", "The outcome's column", hint="It can wait until you check the model."))
     form.section("If the names leave it open", folded=True)
-    hint = "For R's names, such as sourceweb: a column on each line, or - if there is none."
+    hint = "For names such as sourceweb or source_web: a column on each line, or - for none."
     form.add(LongText("categories", "Categories", hint=hint))
     hint = "A category and its level with no coefficient on each line, such as: source, event"
     form.add(LongText("reference_levels", "Reference levels", hint=hint))
     hint = "A column and the number that its blanks stand for on each line."
     form.add(LongText("fill", "Blank numbers", hint=hint))
+    hint = "A column and what a scaler took off it on each line, or - for none."
+    form.add(LongText("means", "Means", hint=hint))
+    hint = "A column and by what a scaler divided it on each line, or - for none."
+    form.add(LongText("scales", "Scales", hint=hint))
     form.add(Text("id_column", "The leads' id", hint="It is returned and logged with each score."))
 
 

@@ -3,6 +3,10 @@
 import numpy as np
 import pytest
 import statsmodels.formula.api as smf
+from sklearn.compose import make_column_transformer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, PolynomialFeatures, StandardScaler
 
 from app.engine.families.imported.coefficients import ForeignFit, from_coefficients
 from app.engine.families.imported.first_evaluation import validated
@@ -16,13 +20,16 @@ LEADS = prospects(800).assign(
     tier=lambda f: f.visits % 3 + 1,
     flag=lambda f: f.spend > 300,
     called=lambda f: np.where(f.visits > 2, "yes", "no"),
+    budget=lambda f: np.array(["maybe", "no", "yes"])[np.arange(len(f)) % 3],
+    region=lambda f: np.array(["E", "N"])[np.arange(len(f)) % 2],
+    source_count=lambda f: np.arange(len(f)) % 5,
     **{"Annual Revenue": lambda f: f.spend.to_numpy()[::-1] * 10},
 )
 TABLE = table_of(LEADS)
 
 
-def imported(coefficients, kind="logit", categories=None, reference_levels=None, fill=None):
-    foreign = ForeignFit(coefficients, categories, reference_levels or {}, fill or {})
+def imported(coefficients, kind="logit", categories=None, reference_levels=None, **scaling):
+    foreign = ForeignFit(coefficients, categories, reference_levels or {}, {}, **scaling)
     return from_coefficients(foreign, ModelOptions(target="won", kind=kind))
 
 
@@ -37,7 +44,7 @@ def scores(model):
 @pytest.mark.parametrize(
     "formula",
     [
-        "visits + C(source) * spend + flag + called",
+        "visits + C(source) * spend + flag + called + budget + region",
         "0 + source + np.log(spend) + np.log1p(visits) + C(tier):demo",
         "C(source, Treatment('web')) * C(tier) + I(spend ** 2) + Q('Annual Revenue'):visits",
         "C(called, Treatment(reference='yes')) * np.power(visits, 3) + np.log(spend + 1)",
@@ -65,6 +72,54 @@ def test_the_names_of_r_give_the_same_scores_once_its_categories_are_known():
     assert asked.value.questions[0]["suggested"] == ["source"]
     model = imported(coefficients, categories=["source"]).model
     assert scores(model) == pytest.approx(theirs.predict(LEADS), abs=1e-9)
+
+
+def test_a_level_of_yes_may_be_spelt_in_other_ways():
+    model = imported({"Intercept": 0, "called[T.Y]": 2}, "linear").model
+    scorer = LeadScorer(model)
+    values = [
+        scorer.score({"called": each})[model.value_name] for each in ("Y", True, "Yes", "N", False)
+    ]
+    assert values == [2, 2, 2, 0, 0]
+
+
+def test_a_number_whose_name_begins_as_a_category_does_is_no_level_of_it():
+    theirs = smf.logit("won ~ source + region + source_count", LEADS).fit(disp=0)
+    names = ["(Intercept)", "sourcereferral", "sourceweb", "regionN", "source_count"]
+    coefficients = dict(zip(names, theirs.params, strict=True))
+    with pytest.raises(Problem) as asked:
+        imported(coefficients)
+    model = imported(coefficients, categories=asked.value.questions[0]["suggested"]).model
+    assert scores(model) == pytest.approx(theirs.predict(LEADS), abs=1e-9)
+
+
+def test_a_pipeline_of_scikit_learn_gives_the_same_scores_once_its_scaling_is_known():
+    numbers, scaler = ["visits", "Annual Revenue"], StandardScaler()
+    steps = make_column_transformer(
+        (OneHotEncoder(drop="if_binary"), ["source", "flag", "called", "tier"]),
+        ("passthrough", ["source_count"]),
+    )
+    steps.transformers.append(("num", make_pipeline(scaler, PolynomialFeatures()), numbers))
+    theirs = make_pipeline(steps, LogisticRegression()).fit(LEADS, LEADS.won)
+    coefficients = dict(zip(steps.get_feature_names_out(), theirs[-1].coef_[0], strict=True))
+    coefficients["intercept_"] = theirs[-1].intercept_[0]
+    with pytest.raises(Problem) as asked:
+        imported(coefficients)
+    questions = {each["field"]: each for each in asked.value.questions}
+    assert questions.keys() == {"categories", "means", "scales"}
+    scaler.fit(LEADS[numbers])
+    model = imported(
+        coefficients,
+        categories=questions["categories"]["suggested"],
+        means=dict(zip(numbers, scaler.mean_, strict=True)),
+        scales=dict(zip(numbers, scaler.scale_, strict=True)),
+    ).model
+    assert scores(model) == pytest.approx(theirs.predict_proba(LEADS)[:, 1], abs=1e-9)
+
+
+def test_a_name_of_two_words_is_no_product_unless_every_pair_has_one():
+    names = ["Email", "Opens", "Email Opens", "Calls"]
+    assert imported(dict.fromkeys(names, 1.0)).figures.features == names
 
 
 def test_leadlifts_own_names_give_its_own_scores():

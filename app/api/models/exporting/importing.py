@@ -12,7 +12,12 @@ from app.api.models.schemas import NewName, TrainRequest
 from app.api.models.stored import LoadedVersion, write_findings
 from app.api.models.tables import Version
 from app.api.models.versions import add_trained, lock_model
-from app.engine.families.imported.coefficients import UNNAMED_OUTCOME, ForeignFit, from_coefficients
+from app.engine.families.imported.coefficients import (
+    LARGEST_ESTIMATE,
+    UNNAMED_OUTCOME,
+    ForeignFit,
+    from_coefficients,
+)
 from app.engine.families.imported.first_evaluation import outcome_column, validated
 from app.engine.roles.outcomes import Meaning
 from app.engine.stats.links import Kind
@@ -26,8 +31,9 @@ from app.platform.schemas import RequestBody
 # In place of a data set's id, for a model that learnt from none here.
 _NO_DATASET = "imported"
 _Text = Annotated[str, Field(min_length=1, max_length=500, pattern=r"^[^\x00]*$")]
-# Far beyond any fit, and far from overflow when it multiplies a number's fourth power.
-_Estimate = Annotated[float, Field(ge=-1e100, le=1e100)]
+_Estimate = Annotated[float, Field(ge=-LARGEST_ESTIMATE, le=LARGEST_ESTIMATE)]
+_Mean = Annotated[float, Field(ge=-1e15, le=1e15)]
+_Scale = Annotated[float, Field(ge=1e-10, le=1e15)]
 
 
 class ImportRequest(RequestBody):
@@ -50,13 +56,17 @@ class ImportRequest(RequestBody):
     kind: Kind | None = None
     """With `coefficients`: `logit`, `probit` or `linear`."""
     coefficients: Annotated[dict[_Text, _Estimate], Field(min_length=1)] | None = None
-    """Each term's estimate, under the name that statsmodels, R or Leadlift gave it."""
+    """Each term's estimate, under its name in statsmodels, R, scikit-learn or Leadlift."""
     categories: Annotated[list[_Text], Field(max_length=2000)] | None = None
-    """The columns whose levels are glued to their names, as in R's `sourceweb`."""
+    """The columns whose levels are glued to their names, as in `sourceweb` or `source_web`."""
     reference_levels: dict[_Text, _Text] = Field({}, max_length=2000)
     """For a category, its level that has no coefficient. Omitted: any value that has none."""
     fill: dict[_Text, float] = Field({}, max_length=2000)
     """For a number, what a blank stands for. Omitted: 0, and once evaluated the median."""
+    means: Annotated[dict[_Text, _Mean], Field(max_length=2000)] | None = None
+    """For a number that was standardised, what was taken off it: a scaler's `mean_`."""
+    scales: Annotated[dict[_Text, _Scale], Field(max_length=2000)] | None = None
+    """And by what it was then divided: a scaler's `scale_`."""
     target: _Text | None = None
     """The column with the outcome. It can wait until the first evaluation."""
     positive: OutcomeValues | None = None
@@ -99,7 +109,14 @@ def import_model(runtime: Runtime, body: ImportRequest) -> str:
             TrainRequest.model_validate(stated | fixed),
             Lineage(dataset_id=_NO_DATASET),
         )
-        fit = ForeignFit(body.coefficients, body.categories, body.reference_levels, body.fill)
+        fit = ForeignFit(
+            body.coefficients,
+            body.categories,
+            body.reference_levels,
+            body.fill,
+            body.means,
+            body.scales,
+        )
         trained = from_coefficients(fit, request)
     with runtime.database.write() as session:
         number = add_trained(runtime, session, request=request, trained=trained, lineage=lineage)

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
 
@@ -11,11 +11,16 @@ import numpy as np
 from app.engine.families.amount.model import AmountModel
 from app.engine.families.equation_model import EquationModel
 from app.engine.families.family import Trained
+from app.engine.families.imported.scikit_learn import BIAS, Feature, read_features
 from app.engine.families.imported.term_names import (
     R_INTERCEPT,
     Part,
     glued_categories,
+    is_intercept,
+    joined_categories,
+    joints_of,
     parse_name,
+    shortest,
     unreadable,
 )
 from app.engine.families.registry import ModelFigures, ModelOptions
@@ -34,7 +39,7 @@ from app.engine.features.terms import Factor, Term
 from app.engine.scorecard.messages import NOT_VALIDATED, listed
 from app.engine.scorecard.scorecard import MAIN, RANKS, Equation
 from app.engine.stats.held_out import HeldOut
-from app.engine.tables.values import category_key, name_key, parse_boolean
+from app.engine.tables.values import BOOLEANS, category_key, name_key
 from app.engine.training.figures import Coefficient
 from app.errors import Problem, ask_later, gathering_questions, note, question
 
@@ -42,18 +47,23 @@ from app.errors import Problem, ask_later, gathering_questions, note, question
 UNNAMED_OUTCOME = "outcome"
 # No range is known, so every real number is within this one.
 _FAR = 1e15
+# Far beyond any fit, and far from overflow when it multiplies a number's fourth power.
+LARGEST_ESTIMATE = 1e100
 # Interactions multiply their categories' levels, also those that have no coefficient.
 MOST_COEFFICIENTS = 1_000_000
+_COMMON_SPELLINGS = {True: ("yes", "y", "true", "1"), False: ("no", "n", "false", "0")}
 
 
 @dataclass(frozen=True)
 class ForeignFit:
-    """`fill` is what a blank number stands for."""
+    """`fill` is what a blank number stands for. `means` and `scales` are those of a scaler."""
 
     coefficients: Mapping[str, float]
     categories: Sequence[str] | None
     reference_levels: Mapping[str, str]
     fill: Mapping[str, float]
+    means: Mapping[str, float] | None = None
+    scales: Mapping[str, float] | None = None
 
 
 def from_coefficients(fit: ForeignFit, options: ModelOptions) -> Trained[EquationModel]:
@@ -76,6 +86,12 @@ def from_coefficients(fit: ForeignFit, options: ModelOptions) -> Trained[Equatio
     numbers = [name for name in encodings if name not in levels]
     reading = [f"Read as numbers, or as yes and no: {listed(numbers, 30)}."] * bool(numbers)
     reading += [f"Read as categories: {listed(list(levels), 30)}."] * bool(levels)
+    if likely := shortest([*joined_categories(numbers)] if fit.categories is None else []):
+        reading.append(
+            f"If leads have {listed(likely)} as one column, import it again with `categories`."
+        )
+    if not any(map(is_intercept, fit.coefficients)):
+        reading.append("No intercept was given, so it is 0.")
     figures = ModelFigures(
         features=list(encodings),
         id_column=model.id_column,
@@ -89,7 +105,14 @@ def from_coefficients(fit: ForeignFit, options: ModelOptions) -> Trained[Equatio
 
 def _read_terms(fit: ForeignFit) -> list[tuple[list[Part], float]]:
     categories = [*(fit.categories or ()), *fit.reference_levels]
-    parsed = {name: parse_name(name, categories) for name in fit.coefficients}
+    features = read_features([name for name in fit.coefficients if not is_intercept(name)])
+    names = {name: features.get(name, Feature(name, None)) for name in fit.coefficients}
+    joints = joints_of(categories, [each.term for each in names.values() if each.may_be_a_level])
+    parsed = {
+        name: parse_name(each.term, joints if each.may_be_a_level else {})
+        for name, each in names.items()
+        if each.term != BIAS
+    }
     spellings: dict[str, str] = {}
     seen: dict[frozenset[Any], str] = {}
     for name, parts in parsed.items():
@@ -101,32 +124,84 @@ def _read_terms(fit: ForeignFit) -> list[tuple[list[Part], float]]:
             raise unreadable(name, f"It is the same as {twin!r}.")
     if not spellings:
         raise Problem("invalid_term", "There is only an intercept.", fields=["coefficients"])
-    if unknown := [each for each in (*categories, *fit.fill) if each not in spellings.values()]:
+    stated = (*categories, *fit.fill, *(fit.means or ()), *(fit.scales or ()))
+    if unknown := [each for each in stated if each not in spellings.values()]:
         raise Problem("unknown_column", f"No term has the column {unknown[0]!r}.")
-    terms = [(parts, fit.coefficients[name]) for name, parts in parsed.items()]
-    if R_INTERCEPT in parsed and fit.categories is None:
-        plain = {part.factor.column for parts, _ in terms for part in parts if not part.level}
-        if likely := sorted(set(glued_categories(plain))):
-            text = (
-                f"R joins a category's name to its level. Is {listed(likely)} such a category, "
-                "and are there others?"
-            )
-            remedy = "List them all in `categories`, or send [] if there are none."
-            ask_later(
-                question(
-                    "categories_unknown", text, field="categories", suggested=likely, remedy=remedy
-                )
-            )
+    numbers = {
+        part.factor.column: names[name]
+        for name, parts in parsed.items()
+        for part in parts
+        if not part.level
+    }
+    _ask_what_the_names_leave_open(numbers, fit)
+    terms = [_unscaled(parsed.get(name, []), each, fit) for name, each in fit.coefficients.items()]
     return _with_numbers_for_levels(terms, fit)
+
+
+def _ask_what_the_names_leave_open(numbers: Mapping[str, Feature], fit: ForeignFit) -> None:
+    """`numbers` are the columns that were read as such, each with a feature that has it."""
+    glued = {name for name, each in numbers.items() if each.step and each.may_be_a_level}
+    likely = shortest([*joined_categories(glued)])
+    likely += [n.rpartition("_")[0] for n in glued if "_" in n and not n.startswith(tuple(likely))]
+    if R_INTERCEPT in fit.coefficients:
+        likely += shortest([*glued_categories(numbers)])
+    if likely and fit.categories is None:
+        text = (
+            "Which columns are categories, with their levels joined to their names? It looks so "
+            f"for {listed(sorted(likely))}."
+        )
+        remedy = "List them all in `categories`, or send [] if there are none."
+        ask_later(
+            question(
+                "categories_unknown",
+                text,
+                field="categories",
+                suggested=sorted(likely),
+                remedy=remedy,
+            )
+        )
+        numbers = {name: each for name, each in numbers.items() if name not in glued}
+    scaled = [name for name, each in numbers.items() if each.may_be_scaled]
+    if not (scaled := scaled or [*(fit.means or fit.scales or ())]):
+        return
+    for field, given, text in (
+        ("means", fit.means, f"What did a scaler take off {listed(scaled)} (its mean_)?"),
+        ("scales", fit.scales, f"By what did a scaler divide {listed(scaled)} (its scale_)?"),
+    ):
+        if given is None:
+            remedy = f"Give a number for each column in `{field}`, or send {{}} if it did not."
+            ask_later(question("scaling_unknown", text, field=field, remedy=remedy))
+
+
+def _unscaled(parts: list[Part], estimate: float, fit: ForeignFit) -> tuple[list[Part], float]:
+    """The same term of the numbers as leads have them."""
+    own = []
+    for factor, level in parts:
+        mean, scale = (
+            (fit.means or {}).get(factor.column, 0),
+            (fit.scales or {}).get(factor.column, 1),
+        )
+        if level == BLANK_LABEL or (mean, scale) == (0, 1):
+            own.append(Part(factor, level))
+        elif level or factor.shape != "value":
+            finding = f"'{factor.column}' cannot be scaled: it is a category, or under a logarithm."
+            raise Problem("invalid_value", finding, fields=["means", "scales"])
+        else:
+            own.append(Part(replace(factor, origin=mean + scale * factor.origin)))
+            estimate /= scale**factor.power
+    if abs(estimate) > LARGEST_ESTIMATE:
+        raise Problem("invalid_value", "A scale is too small for its estimate.", fields=["scales"])
+    return own, estimate
 
 
 def _with_numbers_for_levels(
     terms: list[tuple[list[Part], float]], fit: ForeignFit
 ) -> list[tuple[list[Part], float]]:
-    """A level of yes is the number 1, in whichever way a lead spells it, and one of no is 1 − x."""
+    """A level of True is the number 1, and one of False is 1 − x."""
     levels = _levels_by_column(terms)
     numbers = {part.factor.column for parts, _ in terms for part in parts if part.level is None}
-    flags = {name for name, own in levels.items() if None not in map(_flag, own)}
+    # Beside a yes or a no there may be a maybe, and N may be the north.
+    flags = {name for name, own in levels.items() if set(map(_key, own)) <= {"true", "false"}}
     changed = []
     for parts, estimate in terms:
         choices: list[list[tuple[list[Part], float]]] = []
@@ -134,7 +209,8 @@ def _with_numbers_for_levels(
             column = part.factor.column
             if part.level and column in flags:
                 itself = [Part(Factor(column))]
-                choices.append([(itself, 1)] if _flag(part.level) else [([], 1), (itself, -1)])
+                is_true = BOOLEANS[_key(part.level)]
+                choices.append([(itself, 1)] if is_true else [([], 1), (itself, -1)])
             elif part.level == BLANK_LABEL and column in numbers:
                 choices.append([([Part(Factor(column, "blank"))], 1)])
                 if column not in fit.fill:
@@ -197,6 +273,7 @@ def _category(column: str, levels: list[str], reference: str | None) -> Category
         raise unreadable(f"{column}={reference}", "The reference level has no coefficient.")
     labels = [*levels, RARE_LABEL if reference is None else reference]
     codes = {_key(label): code for code, label in enumerate(labels)}
+    codes = _other_spellings(list(map(_key, levels))) | codes
     pool_code = codes.pop(RARE_LABEL, len(levels))
     return CategoryEncoding(
         labels=labels,
@@ -251,9 +328,12 @@ def _key(level: str) -> str:
     return level if level == RARE_LABEL else category_key(level) or BLANK_LABEL
 
 
-def _flag(level: str) -> bool | None:
-    """A level of 1 may be one of several numbers."""
-    try:
-        return parse_boolean(level) if level.isalpha() else None
-    except ValueError:
-        return None
+def _other_spellings(keys: list[str]) -> dict[str, int]:
+    """A lead may say true for a level yes. A level of 1 is one of several numbers."""
+    if not all(key.isalpha() and key in BOOLEANS for key in keys):
+        return {}
+    return {
+        spelling: code
+        for code, key in enumerate(keys)
+        for spelling in _COMMON_SPELLINGS[BOOLEANS[key]]
+    }

@@ -1,17 +1,17 @@
-"""The names of coefficients as statsmodels (patsy), R and Leadlift write them."""
+"""The names of coefficients as statsmodels (patsy), R, pandas and Leadlift write them."""
 
 import re
-from collections.abc import Collection, Iterator
-from itertools import combinations, takewhile
+from collections.abc import Collection, Iterator, Mapping
+from itertools import pairwise, takewhile
 from typing import NamedTuple
 
-from app.engine.features.encodings import BLANK_LABEL
+from app.engine.features.encodings import BLANK_LABEL, RARE_LABEL
 from app.engine.features.terms import MAX_FACTORS, Factor
 from app.engine.tables.values import name_key
 from app.errors import Problem
 
 R_INTERCEPT = "(Intercept)"
-_INTERCEPTS = {"intercept", "(intercept)", "const", "_cons"}
+_INTERCEPTS = {"intercept", "(intercept)", "intercept_", "const", "constant", "_cons"}
 _NUMBER = r"[0-9]*\.?[0-9]+(?:e[-+]?[0-9]+)?"
 _QUOTED = r"""`[^`]+`|Q\(\s*(?:"[^"]+"|'[^']+')\s*\)"""
 # A colon joins two factors, unless it stands in quotes or brackets.
@@ -35,6 +35,10 @@ _KNOT = re.compile(rf".+@-?{_NUMBER}")
 # A call, a contrast, an operator or a bare number is a formula's, and no column's name.
 _NO_NAME = re.compile(rf"^[\w.]*\(|[\[\]*^`]|\s[-+/<>]\s\d|\.[LQC]$|^-?{_NUMBER}$")
 _SHORTEST_CATEGORY = 3
+# With two levels, R has one name for a category, such as genderMale or calledyes.
+_ONE_LEVEL = re.compile(r"([a-z][a-z0-9_.]+[a-z0-9])(?:[A-Z][a-z]*|yes)")
+# As one-hot encoders name the blanks and the rare values.
+_SPECIAL_LEVELS = {"nan": BLANK_LABEL, "infrequent_sklearn": RARE_LABEL}
 
 
 class Part(NamedTuple):
@@ -44,9 +48,26 @@ class Part(NamedTuple):
     level: str | None = None
 
 
-def parse_name(name: str, categories: Collection[str]) -> list[Part]:
-    """The intercept has no part. R glues a level to its column, so `categories` names those."""
-    if name.strip().lower() in _INTERCEPTS:
+def is_intercept(name: str) -> bool:
+    return name.strip().lower() in _INTERCEPTS
+
+
+def joints_of(categories: Collection[str], names: Collection[str]) -> dict[str, str]:
+    """What stands between each category and its levels: `_` from pandas, and nothing from R."""
+    pieces = {piece.strip() for name in names for piece in _PIECE.findall(name)}
+    joints = {}
+    for column in sorted(categories, key=len, reverse=True):
+        own = {piece for piece in pieces if piece.startswith(column)}
+        pieces -= own
+        joined = sum(piece.startswith(f"{column}_") for piece in own)
+        is_joined = joined == len(own) if R_INTERCEPT in names else joined > 0
+        joints[column] = "_" if is_joined else ""
+    return joints
+
+
+def parse_name(name: str, joints: Mapping[str, str]) -> list[Part]:
+    """The intercept has no part. `joints` are those of the categories whose levels are glued on."""
+    if is_intercept(name):
         return []
     pieces = [piece.strip() for piece in _PIECE.findall(name)]
     if not name.isprintable() or ":".join(_PIECE.findall(name)) != name or not pieces:
@@ -54,7 +75,7 @@ def parse_name(name: str, categories: Collection[str]) -> list[Part]:
     if len(pieces) > MAX_FACTORS:
         raise unreadable(name, f"It joins more than {MAX_FACTORS} columns.")
     try:
-        parts = [_level(piece, categories) or Part(_number(piece)) for piece in pieces]
+        parts = [_level(piece, joints) or Part(_number(piece)) for piece in pieces]
     except ValueError as error:
         raise unreadable(name, str(error)) from None
     if len({name_key(part.factor.column) for part in parts}) < len(parts):
@@ -64,13 +85,24 @@ def parse_name(name: str, categories: Collection[str]) -> list[Part]:
 
 def glued_categories(columns: Collection[str]) -> Iterator[str]:
     """What two of R's names begin with, as `sourceweb` and `sourceevent` do."""
-    for pair in combinations(sorted(columns)[:500], 2):
-        start = "".join(
-            a for a, _ in takewhile(lambda two: two[0] == two[1], zip(*pair, strict=False))
-        )
+    for pair in pairwise(sorted(columns)):
+        start = _common_start(*pair)
         ends = [each[len(start) : len(start) + 1] for each in pair]
         if len(start) >= _SHORTEST_CATEGORY and start[-1].isalnum() and all(map(str.isalnum, ends)):
             yield start
+    yield from (found[1] for each in columns if (found := _ONE_LEVEL.fullmatch(each)))
+
+
+def joined_categories(columns: Collection[str]) -> Iterator[str]:
+    """What two one-hot names begin with, as `source_web` and `source_cold_call` do."""
+    for pair in pairwise(sorted(columns)):
+        if start := _common_start(*pair).rpartition("_")[0]:
+            yield start
+
+
+def shortest(starts: Collection[str]) -> list[str]:
+    """Two levels may also begin alike, as in `sourcepartner` and `sourcepaid`."""
+    return sorted({min(filter(each.startswith, starts), key=len) for each in starts})
 
 
 def unreadable(name: str, why: str) -> Problem:
@@ -78,16 +110,21 @@ def unreadable(name: str, why: str) -> Problem:
     return Problem("invalid_term", finding, fields=["coefficients"])
 
 
-def _level(text: str, categories: Collection[str]) -> Part | None:
+def _common_start(one: str, other: str) -> str:
+    alike = takewhile(lambda two: two[0] == two[1], zip(one, other, strict=False))
+    return "".join(letter for letter, _ in alike)
+
+
+def _level(text: str, joints: Mapping[str, str]) -> Part | None:
     if found := _PATSY_LEVEL.fullmatch(text):
         inner = _CATEGORICAL.fullmatch(found["column"])
         return _part(_treated(inner) if inner else found["column"], found["level"])
     if (found := _CATEGORICAL.fullmatch(text)) and found["level"]:
         return _part(_treated(found), found["level"])
-    for column in sorted(categories, key=len, reverse=True):
-        for start in (f"`{column}`", column):
-            if text.startswith(start) and (level := re.sub(r"^[=_]", "", text[len(start) :])):
-                return _part(f"`{column}`", level)
+    for column, joint in joints.items():
+        level = text.removeprefix(column + joint)
+        if level and level != text and (joint or level[0] not in "_=^"):
+            return _part(f"`{column}`", _SPECIAL_LEVELS.get(level, level) if joint else level)
     if found := re.fullmatch(r"(?P<column>`[^`]+`)(?P<level>[^\^]+)", text):
         return _part(found["column"], found["level"])
     if found := _OWN_LEVEL.fullmatch(text) or _R_LOGICAL.fullmatch(text):
