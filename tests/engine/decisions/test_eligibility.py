@@ -2,6 +2,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from app.engine.decisions.campaigns.eligibility import odds_left
+from app.engine.decisions.forecasts.chances import chances_today
+from app.engine.scorecard.table_scores import score_table
+from app.engine.stats.survival import chance_while_open
 from tests.support.markets import (
     ECONOMICS,
     campaign,
@@ -9,6 +13,7 @@ from tests.support.markets import (
     plain_market,
     slow_market,
 )
+from tests.support.model_years import ModelYear, as_table
 from tests.support.training import (
     draw,
     fit,
@@ -72,3 +77,12 @@ def test_a_list_is_chosen_on_the_probabilities_that_it_promises():
     assert "forecast_corrected" in {note["code"] for note in figures.notes}
     assert rows["leadlift_probability"].min() > ECONOMICS.break_even_probability
     assert figures.expected_profit == pytest.approx(rows["leadlift_expected_profit"].sum())
+
+
+def test_an_open_lead_has_the_chance_that_a_sync_gives_it():
+    year = ModelYear(0, leads_a_day=6, cycle_days=60)
+    leads, model = as_table(year.frame(20, since=-40).filter(status="Open")), year.version.model
+    assert model.study.pipeline
+    chances = chances_today(model, leads, score_table(model, leads), year.date(20)).values
+    odds = odds_left(model, leads, scores := score_table(model, leads, reasons=False))
+    assert chance_while_open(scores.values, odds) == pytest.approx(chances)

@@ -252,12 +252,12 @@ def _verdict(whole: Comparison, effect: MeasuredEffect | None, people: str, won:
 
 def _two_profits(whole: Comparison, credited: float) -> str:
     """Why a campaign can have earned what it promised, and still have lost money."""
-    anyway = whole.leads * whole.control_conversions / whole.control_leads
+    anyway = min(whole.leads * whole.control_conversions / whole.control_leads, whole.conversions)
     wins = "every win" if credited == 1 else f"{credited:.0%} of the wins"
     return (
-        f"The promise credited {wins} to the contact, and counted so the list earned "
-        f"{money(whole.earned_profit)}. The added profit goes by the control group, by which "
-        f"about {anyway:,.0f} would have been won anyway."
+        f"The promise credited {wins} to the contact. Counted that way, the list earned "
+        f"{money(whole.earned_profit)}. The added profit goes by the control group, which "
+        f"shows that about {anyway:,.0f} of the wins would have come anyway."
     )
 
 
