@@ -20,7 +20,10 @@ class NamedModel(Base):
 
 
 class DeletedModel(Base):
-    """A later model of this name numbers on from here, so that `name@1` keeps one meaning."""
+    """A later model of this name numbers on from here, so that `name@1` keeps one meaning.
+
+    The row stays, and tells that model's campaigns from those of its namesake.
+    """
 
     __tablename__ = "deleted_models"
 

@@ -178,13 +178,13 @@ def how_to_promote(name: str, version: int) -> str:
 
 
 def _new_model(session: Session, name: str) -> NamedModel:
-    namesake = sa.delete(DeletedModel).filter_by(name=name).returning(DeletedModel.last_version)
+    namesake = sa.select(DeletedModel.last_version).filter_by(name=name)
     return NamedModel(name=name, last_version=session.scalar(namesake) or 0)
 
 
 def _retire(session: Session, model: NamedModel) -> None:
     if model.last_version:
-        session.add(DeletedModel(name=model.name, last_version=model.last_version))
+        session.merge(DeletedModel(name=model.name, last_version=model.last_version))
     session.delete(model)
 
 

@@ -99,10 +99,15 @@ def test_the_next_campaign_goes_by_the_control_group_unless_told_otherwise(clien
     past, new, _ = plain_market(0, rows=1500)
     first = planned(client, past, new)
     assert first["counts"] == "all_wins" and 0 < first["break_even_anyway_share"] < 1
-    groups = zip(chosen(client, first), (2, 4), strict=True)
-    outcomes = pl.concat(
-        each.select("ref", won=pl.int_range(pl.len()) % n == 0) for each, n in groups
-    )
+    lists = chosen(client, first)
+
+    def at_level(level):
+        rate = level * first["expected_conversions"] / first["targeted"]
+        place = pl.int_range(pl.len())
+        groups = zip(lists, (rate, rate / 2), strict=True)
+        return pl.concat(each.select("ref", won=place < own * pl.len()) for each, own in groups)
+
+    outcomes = at_level(1)
     share = ok(send(client, first, outcomes))["effect"]["anyway_share"]
     body = {key: first["request"][key] for key in ("model", "dataset_id", "economics")}
     learnt, stated = (
@@ -115,3 +120,16 @@ def test_the_next_campaign_goes_by_the_control_group_unless_told_otherwise(clien
     assert learnt["expected_profit_low"] < stated["expected_profit_low"]
     earned = [ok(send(client, each, outcomes))["earned_profit"] for each in (learnt, stated)]
     assert earned[0] == pytest.approx(earned[1])
+
+    for each in (learnt, stated):
+        client.delete(f"/v1/campaigns/{each['id']}").raise_for_status()
+    ok(send(client, first, at_level(0.6)))
+    cooled = ok(client.post("/v1/campaigns", json=body), 201)
+    assert cooled["measured_anyway"]["level"] == pytest.approx(0.6, abs=0.02)
+
+    name = body["model"].partition("@")[0]
+    client.delete(f"/v1/models/{name}").raise_for_status()
+    train(client, store(client, past), "won", fit="plain", name=name)
+    assert (
+        ok(client.post("/v1/campaigns", json=body | {"model": name}), 201)["counts"] == "all_wins"
+    )

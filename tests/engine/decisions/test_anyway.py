@@ -5,7 +5,7 @@ import pytest
 from scipy.special import expit, logit
 from statsmodels.stats.contingency_tables import StratifiedTable
 
-from app.engine.decisions.campaigns.anyway import pooled_anyway_share
+from app.engine.decisions.campaigns.anyway import pooled_anyway_share, with_level
 from app.engine.decisions.campaigns.matching import Matched
 from app.engine.decisions.campaigns.maturity import Maturity
 from app.engine.decisions.campaigns.results import measure, read_ledger
@@ -16,8 +16,13 @@ from tests.support.training import fit
 
 ECONOMICS = Economics(500, 60)
 NO_IDS = Matching(**dict.fromkeys(Matching.model_fields, 0))
-# Each lead's chance without a contact, from that with one.
-UNCONTACTED = {"share": lambda p: 0.5 * p, "odds": lambda p: expit(logit(p) - 1)}
+# Each lead's chance without a contact, and its chance with one, from that which the model learnt.
+TRUTHS = {
+    "share": lambda p: (0.5 * p, p),
+    "odds": lambda p: (expit(logit(p) - 1), p),
+    "learnt without contacts": lambda p: (0.8 * p, np.minimum(1.5 * p, 1)),
+    "cooler market": lambda p: (0.2 * p, 0.6 * p),
+}
 
 
 def counts(leads, wins, controls, control_wins, mature=True, notes=()):
@@ -53,7 +58,7 @@ def test_campaigns_that_disagree_leave_the_next_one_in_doubt():
     )
 
 
-def next_campaign(seed, uncontacted):
+def next_campaign(seed, true_chances):
     """The one after a test of the proposed size: its figures, and what it then adds."""
     (past, new, chances), random = plain_market(seed, rows=2500), np.random.default_rng(seed)
     trained, truth = fit(past), dict(zip(new.ref, chances, strict=True))
@@ -63,18 +68,18 @@ def next_campaign(seed, uncontacted):
         read_ledger(rows, first, ECONOMICS, None),
         np.array([*map(truth.get, rows["ref"])]),
     )
-    wins = random.random(rows.height) < np.where(ledger.contacted, chance, uncontacted(chance))
+    wins = random.random(rows.height) < np.where(ledger.contacted, *true_chances(chance)[::-1])
     results = measure(ledger, Matched(1.0 * wins, NO_IDS, [], ""), Maturity(), of_churn=False)
-    measured = pooled_anyway_share([results])
+    measured = with_level(pooled_anyway_share([results]), [(results, 1.0)])
     terms = {"anyway_share": measured.share, "measured_anyway": measured}
     figures, rows = campaign(trained, new, economics=ECONOMICS, **terms)
-    chance = np.array([*map(truth.get, rows["ref"])], float)
-    return figures, (500 * (random.random(len(chance)) < chance - uncontacted(chance)) - 60).sum()
+    alone, contacted = true_chances(np.array([*map(truth.get, rows["ref"])], float))
+    return figures, (500 * (random.random(rows.height) < contacted - alone) - 60).sum()
 
 
-@pytest.mark.parametrize("truth", UNCONTACTED)
+@pytest.mark.parametrize("truth", TRUTHS)
 def test_the_next_promise_holds_what_the_contact_adds(truth):
-    found = [next_campaign(seed, UNCONTACTED[truth]) for seed in range(6)]
+    found = [next_campaign(seed, TRUTHS[truth]) for seed in range(6)]
     held = [each.expected_profit_low <= added <= each.expected_profit_high for each, added in found]
     assert sum(held) >= 5
 

@@ -21,6 +21,7 @@ from app.errors import Note, note
 
 # A promise that is too high by less than this share is left as the scores have it.
 _SLIGHT = 0.03
+_TINY = 1e-12
 
 
 class WinProspects(Prospects):
@@ -35,12 +36,16 @@ class WinProspects(Prospects):
         # A discount is also given on the wins that the contact is not credited with.
         self._per_win = self._credited * leads.stakes - leads.discount
         self._cause = ""
+        level = self._measured.level if self._measured else 1.0
+        own = chance_while_open(leads.probabilities, leads.odds_left)
+        self._levels = np.minimum(level, 1 / own.clip(_TINY))  # No chance is raised past 1.
         self.counts = "all_wins" if anyway_share is None else "added_wins"
         self.costs = [leads.economics.contact_cost]
         self._go_by(leads.probabilities)
 
     def _go_by(self, probabilities: Floats) -> None:
-        self._chances = chance_while_open(probabilities, self._leads.odds_left)
+        chances = chance_while_open(probabilities, self._leads.odds_left)
+        self._chances = np.minimum(chances * self._levels, 1.0)
         self.wins = self._credited * self._chances[None]
         self.incomes = self._chances[None] * self._per_win
 
@@ -109,6 +114,11 @@ class WinProspects(Prospects):
                 f"{counted(measured.campaigns, 'earlier campaign')} of this model. The ranges "
                 "allow for its error."
             )
+            if measured.level != 1:
+                figures.counts_message += (
+                    f" Contacted leads won {measured.level:.2f} times as often as this version's "
+                    "scores promised, and the chances go by that."
+                )
             finding = (
                 "The share of wins that come anyway was measured. It holds for a like contact."
             )
@@ -137,8 +147,9 @@ class WinProspects(Prospects):
         """A measured share's error moves all wins together. Which of them are added is luck."""
         if self._measured is None or not len(stakes):
             return 0.0
-        chances, share = self._chances[contacts.leads], self._measured.share
-        error = error_for_a_list(self._measured, float(chances.mean()))
+        measured, chances = self._measured, self._chances[contacts.leads]
+        share, error = measured.share, error_for_a_list(measured, float(chances.mean()))
+        error = np.hypot(error, (1 - share) * measured.level_error / measured.level)
         return float((error * chances @ stakes) ** 2 + share * (1 - share) * chances @ stakes**2)
 
     def _forecast(self, contacts: Contacts, stakes: Floats, variance: float = 0.0) -> ExpectedTotal:
@@ -146,4 +157,4 @@ class WinProspects(Prospects):
         odds_left = leads.odds_left[contacts.leads]
         doubts = Doubts(odds_left, study.design_effect, study.level_error, variance)
         probabilities = leads.probabilities[contacts.leads]
-        return self._record.forecast(probabilities, stakes, doubts)
+        return self._record.forecast(probabilities, stakes * self._levels[contacts.leads], doubts)

@@ -1,4 +1,4 @@
-"""The share of wins that would come without a contact, from the control groups so far."""
+"""What a contact adds, by the campaigns so far that had a control group."""
 
 from collections.abc import Sequence
 
@@ -7,9 +7,14 @@ import numpy as np
 from app.engine.decisions.campaigns.figures import MeasuredAnyway
 from app.engine.decisions.campaigns.results_figures import ResultFigures
 from app.engine.stats.arrays import Floats
+from app.engine.stats.measures import Z95
 
 # With a larger standard error, the range would be wider than all that a share can be.
 _LARGEST_ERROR = 0.3
+# Results count as mature with up to 5% of their wins still to come.
+_ERROR_FROM_LATE_WINS = 0.025
+# Where more outcomes are unknown, the known ones need not win as often as the whole list.
+_FEWEST_KNOWN = 0.9
 
 
 def pooled_anyway_share(results: Sequence[ResultFigures]) -> MeasuredAnyway | None:
@@ -20,9 +25,7 @@ def pooled_anyway_share(results: Sequence[ResultFigures]) -> MeasuredAnyway | No
     counts = [
         (each.leads, each.conversions, each.control_leads, each.control_conversions)
         for each in results
-        if each.mature
-        and each.control_leads
-        and not any(note["code"] == "unequal_follow_up" for note in each.notes)
+        if _is_sound(each)
     ]
     leads, wins, controls, control_wins = np.array(counts, float).reshape(-1, 4).T
     if not wins.any():
@@ -46,6 +49,44 @@ def pooled_anyway_share(results: Sequence[ResultFigures]) -> MeasuredAnyway | No
         campaigns=len(counts),
         control_leads=int(controls.sum()),
     )
+
+
+def with_level(
+    measured: MeasuredAnyway, results: Sequence[tuple[ResultFigures, float]]
+) -> MeasuredAnyway:
+    """The share is one of contacted leads' wins, and a model need not have learnt from such leads.
+
+    The `results` are of one version, each with the level that its own promise went by.
+    """
+    counts = [
+        (each.leads, each.conversions, each.promised_conversions / level)
+        for each, level in results
+        if _is_sound(each) and _is_complete(each) and each.promised_conversions
+    ]
+    leads, wins, promised = np.array(counts, float).reshape(-1, 3).T
+    if not wins.any():
+        return measured
+    level, parts = wins.sum() / promised.sum(), promised / promised.sum()
+    rates = (np.maximum(wins, promised) + 1) / (leads + 2)
+    variances = rates * (1 - np.minimum(rates, 0.5)) * leads / promised**2
+    luck = parts**2 @ variances + _ERROR_FROM_LATE_WINS**2
+    between = _variance_between(wins / promised, variances) * (1 + parts @ parts)
+    if abs(level - 1) <= Z95 * np.sqrt(luck):
+        level, luck = 1.0, 0.0  # The model's own range has the error of its level.
+    return measured.model_copy(
+        update={"level": float(level), "level_error": float(np.sqrt(luck + between))}
+    )
+
+
+def _is_sound(results: ResultFigures) -> bool:
+    is_fair = all(note["code"] != "unequal_follow_up" for note in results.notes)
+    return results.mature and results.control_leads > 0 and is_fair
+
+
+def _is_complete(results: ResultFigures) -> bool:
+    ids = results.ids
+    chosen = ids.matched + ids.missing + ids.undecided + ids.conflicting
+    return results.leads + results.control_leads >= _FEWEST_KNOWN * chosen
 
 
 def error_for_a_list(measured: MeasuredAnyway, mean_chance: float) -> float:

@@ -104,6 +104,11 @@ class MeasuredAnyway(Described):
     """How many campaigns had a control group and mature results."""
     control_leads: int
     """How many leads their control groups had."""
+    level: float = 1.0
+    """The wins of this version's contacted leads over those that its scores promised. The chances
+    are multiplied by it. It is 1 unless they differed by more than chance explains."""
+    level_error: float = 0.0
+    """Its standard error for a further campaign."""
 
 
 class RetentionFigures(Described):
