@@ -9,10 +9,10 @@ from app.api.erasures import erasing
 from app.api.models import service as models
 from app.api.models.checking import comparing
 from app.api.models.checking import service as evaluations
-from app.api.models.scoring import log_rows
-from app.api.record import erasing as old_outcomes
+from app.api.record import erasing as old_leads
 from app.api.record import uploads
 from app.api.syncs import pulls, running, syncs
+from app.api.syncs import recording as run_records
 from app.platform.keys import kept_pages
 from app.platform.web import claims
 
@@ -28,8 +28,8 @@ MODULES = (
     kept_pages,
     recording,
     models,
-    log_rows,
-    old_outcomes,
+    old_leads,
+    run_records,
     uploads,
     pulls,
     running,

@@ -81,12 +81,15 @@ class Runtime:
     def cipher(self, purpose: str) -> Fernet:
         return Fernet(base64.urlsafe_b64encode(self.secret(purpose)))
 
-    def repeat(self, task: Callable[[], object], *, seconds: float, name: str) -> None:
+    def repeat(
+        self, task: Callable[[], object], *, seconds: float, name: str, at_once: bool = False
+    ) -> None:
         """Run `task` on a thread of its own, every so many seconds until the process stops."""
 
         def loop() -> None:
-            failing = False
-            while not self.stopping.wait(seconds):
+            failing, wait = False, 0 if at_once else seconds
+            while not self.stopping.wait(wait):
+                wait = seconds
                 try:
                     task()
                     failing = False

@@ -20,7 +20,7 @@ def upgrade() -> None:
         "lead_outcomes",
         sa.Column("model", sa.String, _of_a_model(), primary_key=True),
         sa.Column("lead_id", sa.String, primary_key=True),
-        sa.Column("scored_on", sa.Integer, nullable=False),
+        sa.Column("scored_on", sa.Integer, primary_key=True),
         *_score(),
         sa.Column("trained_on", sa.Boolean, nullable=False),
         sa.Column("outcome", sa.Integer),

@@ -9,9 +9,10 @@ from scipy import optimize, stats
 from scipy.special import expit
 
 from app.engine.decisions.record import ledger as ledgers
+from app.engine.decisions.record import vetting
 from app.engine.decisions.record.alarm import judge
 from app.engine.decisions.record.due import wins_due
-from app.engine.decisions.record.outcomes import OutcomeTerms, read_outcomes
+from app.engine.decisions.record.outcomes import CASE, OutcomeTerms, read_outcomes
 from app.engine.decisions.record.promises import Promiser, horizon_of, no_is_final
 from app.engine.decisions.record.track_record import track_record
 from app.engine.decisions.unseen import trace_of
@@ -40,11 +41,22 @@ class Keeper:
         today, terms = START + day, OutcomeTerms(**terms)
         scored, version = self.scores.filter(pl.col("scored_on") <= today), self.version
         reading = read_outcomes(terms, version.model, self.recipe, scored, export, today)
-        reading = ledgers.vetted(reading, terms, scored, version, self.horizon, today)
-        new = scored.join(self.ledger, "lead_id", "anti")
+        reading = vetting.vetted(reading, terms, scored, version, self.horizon, today)
+        new = scored.join(self.ledger, CASE, "anti")
         changed = ledgers.entries(self.ledger, new, reading, self.horizon, lambda _: version, today)
         self.ledger = ledgers.with_entries(self.ledger, changed)
+        self._last = terms, reading, scored
         return self
+
+    def vouch(self):
+        """The record, unless the last outcomes leave a question open."""
+        (terms, reading, scored), record = self._last, self.record()
+        if terms.missing_means_no is None:
+            vetting.ask_if_chosen_by_outcome(
+                record, reading, scored, self.ledger, self.version, self.horizon
+            )
+        vetting.ask_how_long_a_replay_had(record, reading, self.horizon)
+        return record
 
     def look(self):
         final_no = no_is_final(self.version.figures)

@@ -21,7 +21,7 @@ class LeadOutcome(Base):
 
     model: Mapped[str] = _model_name(primary_key=True)
     lead_id: Mapped[str] = mapped_column(primary_key=True)
-    scored_on: Mapped[int]
+    scored_on: Mapped[int] = mapped_column(primary_key=True)
     version: Mapped[int]
     value: Mapped[float]
     grade: Mapped[str]

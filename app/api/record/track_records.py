@@ -1,5 +1,6 @@
 """A model's track record: taking outcomes in, and reading it."""
 
+import math
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import date
@@ -21,15 +22,18 @@ from app.api.record.schemas import TrackRecordAnswer
 from app.api.record.tables import LeadOutcome, StoredRecord
 from app.api.report_links import Links
 from app.engine.decisions.record import ledger as ledgers
+from app.engine.decisions.record import vetting
 from app.engine.decisions.record.figures import TrackRecord
 from app.engine.decisions.record.outcomes import OutcomeTerms, read_outcomes
 from app.engine.decisions.record.promises import Horizon, Promiser, horizon_of
 from app.engine.decisions.record.track_record import track_record
+from app.engine.decisions.result import Skipped
 from app.engine.decisions.version import TrainedVersion
 from app.engine.families.equation_model import EquationModel
 from app.engine.features.calendar import day_number, today
 from app.engine.tables.calendar_text import SECONDS_A_DAY
 from app.engine.tables.table import Table
+from app.engine.tables.values import name_key
 from app.errors import Problem
 from app.platform import bulk
 from app.platform.db import new_id
@@ -38,6 +42,7 @@ from app.platform.runtime import Runtime
 
 _ONE_AT_A_TIME = "track records"
 _READY = job_state(None)
+_MICROSECONDS_A_DAY = int(SECONDS_A_DAY * 10**6)
 
 
 def has_a_track_record(version: LoadedVersion) -> bool:
@@ -124,7 +129,7 @@ def take_outcomes(
     with database.exclusive(_ONE_AT_A_TIME):
         horizon, stored = horizon_for(runtime, live, maturity_days), stored_record(runtime, name)
         with database.read() as session:
-            ledger, first_scores = _ledger(session, name), _first_scores(session, name)
+            ledger, first_scores = _ledger(session, name), _first_scores(session, name, horizon)
         scored = pl.concat([ledger.select(first_scores.columns), first_scores])
         if scored.is_empty():
             finding = f"No score by '{name}' is on record. A score is kept if its lead has an id."
@@ -132,36 +137,47 @@ def take_outcomes(
         judged, recipe = with_its_trace(runtime, live), live.lineage.recipe
         reading = read_outcomes(terms, judged.model, recipe, scored, table, day_number(exported_by))
         if not by_sync:
-            reading = ledgers.vetted(reading, terms, scored, judged, horizon, today())
+            reading = vetting.vetted(reading, terms, scored, judged, horizon, today())
         changed = ledgers.entries(ledger, first_scores, reading, horizon, trained, today())
-        _store_entries(runtime, name, changed, heartbeat)
         ledger = ledgers.with_entries(ledger, changed)
         versions = {number: loaded(number) or live for number in ledger["version"].unique()}
         alike = {n: v for n, v in versions.items() if _promise_of(v) == _promise_of(live)}
+        tested = ledger.filter(pl.col("version").is_in(list(alike)))
         record = track_record(
-            ledger.filter(pl.col("version").is_in(list(alike))),
+            tested,
             horizon,
             {number: Promiser.of(each.scorecard, each.figures) for number, each in alike.items()},
             live.figures,
             as_answer(stored).standing if stored else "too_early",
         )
+        if by_sync or terms.missing_means_no is None:
+            vetting.ask_if_chosen_by_outcome(record, reading, scored, ledger, judged, horizon)
+        if terms.as_of is None:
+            vetting.ask_how_long_a_replay_had(record, reading, horizon)
         record.roles = reading.roles
+        record.notes += vetting.notes_on_absence(reading, scored, ledger)
+        if others := ledger.height - tested.height:
+            why = "The version that scored them predicts another outcome than the live one."
+            record.skipped.append(Skipped(reason="other_outcome", rows=others, message=why))
+        _store_entries(runtime, name, changed, heartbeat)
         with database.write() as session:
             row = _store_record(runtime, session, name, record)
             row.maturity_days = row.maturity_days if maturity_days is None else maturity_days
             row.synced_on = exported_by if by_sync else row.synced_on
 
 
-def _promise_of(version: LoadedVersion) -> tuple[str | None, float | None]:
+def _promise_of(version: LoadedVersion) -> tuple[str, str | None, float | None]:
     """A version of another outcome, or of another window, is not tested by the live one's."""
     horizon = horizon_of(version.scorecard, version.lineage.recipe, None)
-    return version.figures.meaning, horizon.days if horizon.window else None
+    outcome = name_key(version.scorecard.target)
+    return outcome, version.figures.meaning, horizon.days if horizon.window else None
 
 
 def forget_outcomes(runtime: Runtime, name: str) -> None:
     name = live_version(runtime, name).name
     with runtime.database.exclusive(_ONE_AT_A_TIME):
-        bulk.delete_in_turns(runtime.database, (LeadOutcome.lead_id,), LeadOutcome.model == name)
+        key = (LeadOutcome.lead_id, LeadOutcome.scored_on)
+        bulk.delete_in_turns(runtime.database, key, LeadOutcome.model == name)
         with runtime.database.write() as session:
             session.execute(sa.delete(StoredRecord).filter_by(model=name))
             set_alert(runtime, session, "track_record_off", None, model=name)
@@ -172,17 +188,39 @@ def _ledger(session: Session, name: str) -> pl.DataFrame:
     return bulk.read_rows(session, sa.select(*columns).where(LeadOutcome.model == name))
 
 
-def _first_scores(session: Session, name: str) -> pl.DataFrame:
-    """Of the leads that the ledger lacks."""
+def _first_scores(session: Session, name: str, horizon: Horizon) -> pl.DataFrame:
+    """Those that the ledger lacks: each lead's first, and its first after each window."""
     log = aliased(LoggedScore)
     first = sa.select(log.lead_id, sa.func.min(log.scored_at).label("at")).where(log.model == name)
-    firsts = first.group_by(log.lead_id).subquery()
-    is_known = sa.exists().where(LeadOutcome.model == name, LeadOutcome.lead_id == firsts.c.lead_id)
+    first = first.group_by(log.lead_id)
+    if horizon.window:
+        firsts = _firsts_of_windows(name, first.subquery().c.lead_id, math.ceil(horizon.days))
+    else:
+        found = first.subquery()
+        own = (LeadOutcome.model == name, LeadOutcome.lead_id == found.c.lead_id)
+        firsts = sa.select(found).where(~sa.exists().where(*own)).subquery()
     columns = (getattr(LoggedScore, each, LoggedScore.scored_at) for each in ledgers.FIRST_SCORE)
     is_first = (LoggedScore.lead_id == firsts.c.lead_id) & (LoggedScore.scored_at == firsts.c.at)
-    query = sa.select(*columns).join(firsts, is_first).where(LoggedScore.model == name, ~is_known)
+    query = sa.select(*columns).join(firsts, is_first).where(LoggedScore.model == name)
     rows = bulk.read_rows(session, query).rename({"scored_at": "scored_on"})
-    return rows.with_columns(pl.col("scored_on") // int(SECONDS_A_DAY * 10**6))
+    return rows.with_columns(pl.col("scored_on") // _MICROSECONDS_A_DAY)
+
+
+def _firsts_of_windows(name: str, lead_id: sa.ColumnElement[str], days: int) -> sa.FromClause:
+    """Each step is one look-up by the log's key, however often a lead was scored."""
+    a_day = sa.literal(_MICROSECONDS_A_DAY, sa.BigInteger)
+
+    def first_from(lead: sa.ColumnElement[str], day: sa.ColumnElement[int]) -> sa.Label[int]:
+        log = aliased(LoggedScore)
+        later = (log.model == name, log.lead_id == lead, log.scored_at >= day * a_day)
+        return sa.select(sa.func.min(log.scored_at)).where(*later).scalar_subquery().label("at")
+
+    own = (LeadOutcome.model == name, LeadOutcome.lead_id == lead_id)
+    last = sa.select(sa.func.max(LeadOutcome.scored_on)).where(*own).correlate_except(LeadOutcome)
+    start = first_from(lead_id, sa.func.coalesce(last.scalar_subquery() + days, 0))
+    firsts = sa.select(lead_id, start).cte(recursive=True)
+    step = sa.select(firsts.c.lead_id, first_from(firsts.c.lead_id, firsts.c.at // a_day + days))
+    return firsts.union_all(step.where(firsts.c.at.is_not(None)))
 
 
 def _store_entries(

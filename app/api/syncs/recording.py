@@ -8,7 +8,7 @@ from datetime import UTC, datetime, time, timedelta
 import polars as pl
 import sqlalchemy as sa
 
-from app.api.models.scoring.log_rows import microseconds, moment_at, write_scores
+from app.api.models.scoring.log_rows import microseconds, moment_at, oldest_kept, write_scores
 from app.api.models.scoring.tables import LoggedScore
 from app.api.models.stored import LoadedVersion
 from app.api.record import track_records
@@ -17,13 +17,19 @@ from app.api.syncs.catalogue import Catalogue
 from app.api.syncs.crm_batches import in_batches, table_of
 from app.api.syncs.run_record import RunRecord
 from app.api.syncs.sources import Sources
+from app.api.syncs.tables import Run, RunLead
 from app.engine.decisions.record.outcomes import OutcomeTerms, holds_events
 from app.engine.tables.table import Table
 from app.errors import Problem, note
+from app.platform.bulk import delete_in_turns
 from app.platform.db import utc_now
+from app.platform.jobs.handlers import periodic
+from app.platform.runtime import Runtime
 
 # These only say that there is nothing to learn yet.
 _NOTHING_YET = ("no_scores", "no_matching_ids", "no_rows")
+# Somebody has to be able to read a dry run or a failure, even where the log is off.
+_TIME_TO_READ = timedelta(days=1)
 
 
 def log_changes(record: RunRecord, version: LoadedVersion, rows: pl.DataFrame) -> None:
@@ -42,6 +48,14 @@ def log_changes(record: RunRecord, version: LoadedVersion, rows: pl.DataFrame) -
         shown_closed=False,
     )
     write_scores(runtime, version.name, version.version, scores, changes_only=True)
+
+
+@periodic(seconds=3600)
+def forget_leads_of_old_runs(runtime: Runtime) -> None:
+    """They have ids and scores, so they are kept as long as the log. A run's counts stay."""
+    oldest = min(oldest_kept(runtime), utc_now() - _TIME_TO_READ)
+    old = sa.select(Run.id).where(Run.created_at < oldest)
+    delete_in_turns(runtime.database, (RunLead.number,), RunLead.run_id.in_(old))
 
 
 def outcomes_from_sources(record: RunRecord, version: LoadedVersion, sources: Sources) -> None:

@@ -174,17 +174,23 @@ class OutcomeColumn(AnswerColumn):
         return np.where(self.blank(), 0.0, np.where(is_date, 1.0, np.nan))
 
     def _refusal(self, rows: Mask, *, one_sided: bool) -> Problem:
-        found = f"The values of the outcome '{self.name}' are: {self.listing(rows)}."
-        if one_sided:
-            return Problem(
-                "single_outcome",
-                f"{found} A model needs rows of both outcomes, but only one value or none is here. "
-                "If a blank means no, count it as one.",
-                remedy='Check `positive`, `negative` and `where`; a blank is "negative": [null].',
-                fields=["positive", "negative"],
-                column=self.name,
-            )
-        return self._which_count(found, self.answers(rows))
+        if not one_sided:
+            return self.question(rows)
+        return Problem(
+            "single_outcome",
+            f"{self._found(rows)} A model needs rows of both outcomes, but only one value or none "
+            "is here. If a blank means no, count it as one.",
+            remedy='Check `positive`, `negative` and `where`; a blank is "negative": [null].',
+            fields=["positive", "negative"],
+            column=self.name,
+        )
+
+    def question(self, rows: Mask) -> Problem:
+        """Which of these rows' values count as yes, and which as no."""
+        return self._which_count(self._found(rows), self.answers(rows))
+
+    def _found(self, rows: Mask) -> str:
+        return f"The values of the outcome '{self.name}' are: {self.listing(rows)}."
 
     def _which_count(self, found: str, answers: list[str]) -> Problem:
         return question(

@@ -20,6 +20,8 @@ from app.platform.runtime import Runtime
 log = structlog.get_logger()
 
 NETWORK_CONCURRENCY = 4
+# A task that runs as rarely as this runs at the start too: a worker may not live that long.
+_RARELY = 3600
 
 
 def run_worker(runtime: Runtime) -> None:
@@ -51,7 +53,8 @@ def _work(runtime: Runtime, *, worker_id: str, presence: Presence | None) -> Non
     if presence:
         runtime.repeat(presence.take_over_from_the_dead, seconds=0.5, name="presence")
     for task, seconds in PERIODIC_TASKS.items():
-        runtime.repeat(partial(_take_turn, runtime, task), seconds=seconds, name=task.__name__)
+        turn = partial(_take_turn, runtime, task)
+        runtime.repeat(turn, seconds=seconds, name=task.__name__, at_once=seconds >= _RARELY)
     log.info("worker_ready", worker_id=worker_id)
     runtime.stopping.wait()
 

@@ -3,10 +3,12 @@
 from contextlib import closing
 from datetime import timedelta
 
+import numpy as np
 import polars as pl
 import pytest
 import sqlalchemy as sa
 
+from app.api.alerts.service import open_alerts
 from app.api.datasets.service import storing_table
 from app.api.models import versions
 from app.api.models.registry import load_version
@@ -17,7 +19,8 @@ from app.api.models.scoring.tables import LoggedScore
 from app.api.record import erasing, track_records
 from app.api.record.backdating import backdate
 from app.api.record.tables import LeadOutcome, StoredRecord
-from app.engine.features.calendar import today
+from app.engine.decisions.record.outcomes import OutcomeTerms
+from app.engine.features.calendar import calendar_day, today
 from app.platform import bulk
 from app.platform.db import utc_now
 from app.platform.runtime import Runtime
@@ -26,13 +29,17 @@ from tests.support.training import fit, prospects, table_of
 LEAD = {"visits": 3, "spend": 100, "source": "web", "demo": 0}
 
 
+def add_model(runtime, table, target):
+    with storing_table(runtime, table=table, name="past") as (_, dataset):
+        request = TrainRequest(name="leads", dataset_id=dataset.id, target=target)
+    with runtime.database.write() as session:
+        versions.add_trained(runtime, session, request=request, trained=fit(table, target))
+    return request.name
+
+
 @pytest.fixture
 def version(runtime):
-    table = table_of(prospects())
-    with storing_table(runtime, table=table, name="past") as (_, dataset):
-        request = TrainRequest(name="leads", dataset_id=dataset.id, target="won")
-    with runtime.database.write() as session:
-        versions.add_trained(runtime, session, request=request, trained=fit(table))
+    add_model(runtime, table_of(prospects()), "won")
     return load_version(runtime, "leads")
 
 
@@ -85,8 +92,7 @@ def test_rows_go_when_they_are_old_or_their_model_goes(runtime, version, monkeyp
 
     issue_score(runtime, version, {**LEAD, "id": "1@example.com"})
     score_log.score_log(runtime).flush()
-    log_rows.forget_old_scores(runtime)
-    erasing.forget_old_outcomes(runtime)
+    erasing.forget_old_leads(runtime)
     left = sorted([*leads.id[::2], "1@example.com"])
     assert stored(runtime) == stored(runtime, LeadOutcome.lead_id) == left
 
@@ -95,3 +101,42 @@ def test_rows_go_when_they_are_old_or_their_model_goes(runtime, version, monkeyp
     score_log.score_log(runtime).flush()
     for column in (LoggedScore.model, LeadOutcome.model, StoredRecord.model):
         assert stored(runtime, column) == []
+
+
+def test_switching_the_log_off_takes_every_id_and_closes_the_alert(runtime, version):
+    leads = prospects(400, seed=1).assign(id=[f"N{number}" for number in range(400)], won=0)
+    days = today() + np.where(leads.index == 0, 5, -10)
+    backdate(runtime, version=version, leads=table_of(leads), days=days)
+    assert [each.code for each in open_alerts(runtime)] == ["track_record_off"]
+    with closing(Runtime(runtime.settings.model_copy(update={"score_log_days": 0}))) as off:
+        erasing.forget_old_leads(off)
+    assert stored(runtime) == stored(runtime, LeadOutcome.lead_id) == open_alerts(runtime) == []
+
+
+def test_a_customer_counts_once_for_each_window(runtime):
+    name = add_model(runtime, table_of(prospects().rename(columns={"won": "churned"})), "churned")
+    live, first = load_version(runtime, name), int(today()) - 100
+    for day in (0, 10, 29, 31, 45, 61, 95):
+        rows = {"lead_id": ["stays", "leaves"], "scored_at": (first + day) * 86_400 * 10**6}
+        rows |= {"value": 0.1, "grade": "B", "allows_for_age": False, "shown_closed": False}
+        log_rows.write_scores(runtime, name, 1, pl.DataFrame(rows))
+    left = [None, f"{calendar_day(first + 40)}"]
+    outcomes = table_of({"id": ["stays", "leaves"], "churned": [0, 1], "cancelled_on": left})
+    terms = OutcomeTerms(as_of=utc_now().date())
+    for _ in range(2):
+        track_records.take_outcomes(
+            runtime, live, outcomes, terms, exported_by=terms.as_of, maturity_days=30
+        )
+        record = track_records.read(runtime, name)
+        assert (record.leads, record.wins, record.in_play) == (5, 1, 1)
+    assert set(stored(runtime, LeadOutcome.scored_on - first)) == {0, 31, 61, 95}
+
+
+def test_a_version_of_another_outcome_is_not_held_against_this_one(runtime, version):
+    add_model(runtime, table_of(prospects().rename(columns={"won": "replied"})), "replied")
+    issue_score(runtime, load_version(runtime, "leads@2"), {**LEAD, "id": "N0"})
+    score_log.score_log(runtime).flush()
+    leads = prospects(40, seed=1).assign(id=[f"N{number}" for number in range(40)])
+    backdate(runtime, version=version, leads=table_of(leads), days=np.full(40, today() + 1))
+    skipped = track_records.read(runtime, "leads").skipped
+    assert [(each.reason, each.rows) for each in skipped] == [("other_outcome", 1)]

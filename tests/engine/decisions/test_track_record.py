@@ -6,6 +6,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from app.engine.decisions.record import ledger as ledgers
+from app.engine.features.calendar import calendar_day
 from app.errors import Problem
 from tests.support.model_years import START, Keeper, ModelYear, as_table, first_scores, watch
 from tests.support.subscribers import live
@@ -32,7 +33,7 @@ def causes(record):
 
 def refusal(keeper, export, day, **terms):
     with pytest.raises(Problem) as raised:
-        keeper.take(as_table(export), day, **terms)
+        keeper.take(as_table(export), day, **terms).vouch()
     return raised.value.code
 
 
@@ -104,6 +105,45 @@ def test_an_export_of_closed_leads_is_asked_about(year):
     assert_holds(keeper.take(as_table(closed), 90, missing_means_no=True).record())
 
 
+@pytest.mark.parametrize(
+    ("statuses", "code"),
+    [
+        (["Won", "Open"], "leads_absent"),
+        (["Lost", "Open"], "leads_absent"),
+        (["Open"], "only_open_leads"),
+    ],
+)
+def test_an_export_that_was_filtered_by_outcome_is_not_held_against_the_model(year, statuses, code):
+    assert (
+        refusal(year.keeper(), year.frame(90).filter(pl.col("status").is_in(statuses)), 90) == code
+    )
+
+
+def test_a_fair_part_of_the_leads_shows_a_fall_without_a_question(year):
+    part = year.frame(120, fall_on=0).gather_every(2)
+    assert year.keeper().take(as_table(part), 120).vouch().standing == "below"
+
+
+def test_a_renamed_outcome_is_asked_about_and_a_column_without_dates_refused(year):
+    renamed = year.frame(90).with_columns(pl.col("status").replace("Won", "Onboarded"))
+    assert refusal(year.keeper(), renamed, 90) == "ambiguous_outcome"
+    assert refusal(year.keeper(), year.frame(90), 90, close_column="source") == "not_a_date_column"
+
+
+def test_past_leads_that_are_replayed_count_for_the_time_that_they_had(year):
+    leads = year.frame(50).drop("closed")
+    scores = first_scores(year.version, as_table(leads), np.full(leads.height, 50))
+    assert_holds(Keeper(year.version, scores).take(as_table(leads), 50).vouch())
+    assert refusal(Keeper(year.version, scores), leads.drop("created"), 50) == "time_unknown"
+
+
+def test_an_export_of_wins_corrects_the_days_that_it_tells_of_again(year):
+    keeper, wins = year.keeper(), year.frame(60).filter(WON).sort("closed")
+    for export in (wins, wins.filter(pl.int_range(pl.len()) != 100)):
+        keeper.take(as_table(export), 60, missing_means_no=True)
+    assert keeper.record().wins == wins.height - 1
+
+
 def test_without_dates_a_model_waits(year):
     def plain(frame):
         return frame.select("id", "source", "fit", "visits", won=WON.cast(int))
@@ -134,16 +174,26 @@ def test_a_risk_of_leaving_is_for_one_period():
     left = np.where(gone, -1, np.floor(30 * random.exponential(-1 / np.log1p(-risks[:, 0]))))
     scores = first_scores(version, past, np.zeros(past.rows, int))
 
-    def record(day, *, dated):
+    def export(day, *, dated, left=left):
         rows = pl.DataFrame({"id": past.text("id"), "churned": (left <= day) * 1})
         days = pl.Series(np.where(left <= day, START + left, np.nan), nan_to_null=True)
         rows = rows.with_columns(closed=days.cast(int).cast(pl.Date)) if dated else rows
-        return Keeper(version, scores).take(as_table(rows), day).record()
+        return as_table(rows)
+
+    def record(day, *, dated):
+        return Keeper(version, scores).take(export(day, dated=dated), day).record()
 
     assert (record(10, dated=True).leads, record(10, dated=True).in_play) == (0, (~gone).sum())
     assert_holds(record(31, dated=False))
     assert_holds(record(200, dated=True))
     assert causes(record(200, dated=False)) == {"trained_on", "read_too_late"}
+
+    half_entered = export(31, dated=True, left=np.where(np.arange(len(left)) % 2, left, 999))
+    keeper = Keeper(version, scores).take(half_entered, 31, as_of=calendar_day(START + 31))
+    assert keeper.look() == "below"
+    assert_holds(keeper.take(export(60, dated=True), 60).record())
+    early = Keeper(version, scores).take(export(10, dated=False), 0, as_of=calendar_day(START + 10))
+    assert early.record().standing == "too_early"
 
 
 def test_a_ranking_that_has_failed_is_caught_though_the_total_holds(year):

@@ -12,7 +12,6 @@ from app.api.models.tables import NamedModel, Version
 from app.engine.tables.ids import are_rounded, as_ids
 from app.platform.bulk import ROWS_A_TURN, as_relation, delete_in_turns, insert_from, write_in_turn
 from app.platform.db import utc_now
-from app.platform.jobs.handlers import periodic
 from app.platform.runtime import Runtime
 
 # Whoever writes or erases rows with a lead's id takes this lock.
@@ -87,11 +86,11 @@ def oldest_kept(runtime: Runtime) -> datetime:
     return utc_now() - timedelta(runtime.settings.score_log_days)
 
 
-@periodic(seconds=3600)
 def forget_old_scores(runtime: Runtime) -> None:
     """And those of a model whose deletion was cut short."""
     with runtime.database.read() as session:
         logged = session.scalars(sa.select(LoggedScore.model).distinct()).all()
         names = set(session.scalars(sa.select(NamedModel.name)))
     for name in logged:
-        forget_scores(runtime, name, oldest_kept(runtime) if name in names else None)
+        is_kept = name in names and runtime.settings.score_log_days
+        forget_scores(runtime, name, oldest_kept(runtime) if is_kept else None)

@@ -12,7 +12,7 @@ from app.engine.decisions.campaigns.figures import OWN_ID, CampaignOutcome
 from app.engine.decisions.campaigns.results_figures import Matching
 from app.engine.families.equation_model import spelt_out
 from app.engine.roles.coding import Coding, OutcomeColumn, answer_key
-from app.engine.roles.outcomes import OPPOSITE, Meaning, find_direction
+from app.engine.roles.outcomes import OPPOSITE, Meaning, find_direction, is_starting_value
 from app.engine.roles.role import Role
 from app.engine.stats.arrays import Floats, Mask
 from app.engine.tables.selection import read_ids
@@ -182,11 +182,22 @@ def _coding(
         return Coding(yes, no)
     if not (yes or no):
         model = Coding(known.positive, known.negative)
-        if is_the_models and not np.isnan(column.values(model)[~column.blank()]).all():
+        if is_the_models and keys and _still_holds(model, column):
             return model
         if keys <= {True, False}:
             return Coding(["yes"], ["no"])
+        if len(keys) == 1 and is_the_models:
+            raise column.question(everybody)
     return column.coding(everybody, terms.positive, terms.negative, "outcome_column")
+
+
+def _still_holds(coding: Coding, column: OutcomeColumn) -> bool:
+    """Where the yes or the no is nowhere, another value may be its new name, and no open lead."""
+    values = column.values(coding)
+    if 0 in values and 1 in values:
+        return True
+    others = map(answer_key, column.answers(np.isnan(values)))
+    return all(isinstance(key, str) and is_starting_value(key) for key in others)
 
 
 def _meaning(

@@ -48,7 +48,10 @@ def wins_due(
 ) -> Due:
     """`promisers` has every version in the ledger. `final_no` says that a no is a loss."""
     age = (pl.col("scored_on") - pl.col("arrived_on")).clip(0)
-    leads = ledger.with_columns(age=pl.when(pl.col("export") != "replay").then(age))
+    is_replay = pl.col("export") == "replay"
+    # A replay's time runs from the lead's arrival, and is all over if that is unknown.
+    began = pl.when(is_replay).then("arrived_on").otherwise("scored_on")
+    leads = ledger.with_columns(age=pl.when(~is_replay).then(age), waited=pl.col("read_on") - began)
     leads = leads.with_columns(cause=_cause(horizon))
     counts = dict(leads["cause"].value_counts().iter_rows())
     skipped = [
@@ -58,7 +61,8 @@ def wins_due(
         ripe=_is_ripe(horizon, final_no=final_no), wins=_has_won(horizon)
     )
     is_open = pl.col("outcome").is_null() & (not horizon.open_counts)
-    by_curve = pl.col("export").is_in(["whole", "yeses_only"]) & (horizon.cycle is not None)
+    is_timed = (pl.col("export") != "closed_only") & pl.col("waited").is_not_null()
+    by_curve = is_timed & (horizon.cycle is not None)
     leads = leads.with_columns(by_curve=by_curve, counts=(pl.col("ripe") | by_curve) & ~is_open)
     is_lost = (pl.col("outcome") == 0) & (pl.col("export") != "yeses_only") & final_no
     is_decided = (pl.col("outcome") == 1) | is_lost
@@ -76,10 +80,12 @@ def wins_due(
 def _cause(horizon: Horizon) -> pl.Expr:
     cycle, age, aged = horizon.cycle, pl.col("age"), pl.col("allows_for_age")
     before = pl.col("shown_closed") | (pl.col("closed_on") < pl.col("scored_on")).fill_null(False)
+    if horizon.window:
+        ended_on = pl.when(outcome=1).then("scored_on").min().over("lead_id")
+        before |= (ended_on < pl.col("scored_on")).fill_null(False) & ~pl.col("dated")
     causes = {"trained_on": pl.col("trained_on"), "closed_before_score": before}
     if horizon.window:
-        waited = pl.col("read_on") - pl.col("scored_on")
-        is_late = (waited > READ_IN_TIME * horizon.days) & (pl.col("export") != "replay")
+        is_late = (pl.col("waited") > READ_IN_TIME * horizon.days).fill_null(False)
         causes["read_too_late"] = is_late & ~pl.col("dated")
     else:
         # Without the winners that had closed, the rest of that day's leads would look worse.
@@ -100,8 +106,8 @@ def _cause(horizon: Horizon) -> pl.Expr:
 def _is_ripe(horizon: Horizon, *, final_no: bool) -> pl.Expr:
     export, read_on = pl.col("export"), pl.col("read_on")
     # Such an export shows a lead only once it has closed, so the newest says how long all have had.
-    read_on = pl.when(export == "closed_only").then(read_on.max()).otherwise(read_on)
-    ripe = (read_on - pl.col("scored_on") >= horizon.days) | (export == "replay")
+    since = pl.when(export == "closed_only").then(read_on.max() - read_on).otherwise(0)
+    ripe = (pl.col("waited") + since >= horizon.days).fill_null(True)
     if horizon.window or horizon.cycle or not final_no:
         return ripe
     week = pl.col("scored_on") // 7
@@ -129,7 +135,7 @@ def _sums(leads: pl.DataFrame, horizon: Horizon, promiser: Promiser) -> pl.DataF
         waiting = (ages > 0) & is_conditional & ~leads["allows_for_age"].to_numpy()
         chances[waiting] = promiser.chances_at_age(chances[waiting], ages[waiting], cycle)
         gone = cycle.share_won(ages - 1) * is_conditional
-        read_at = ages + (leads["read_on"] - leads["scored_on"]).to_numpy()
+        read_at = ages + leads["waited"].fill_null(0).to_numpy()
         shares, recorded = (
             np.where(by_curve, (cycle.share_won(day) - gone).clip(0) / (1 - gone).clip(1e-9), 1)
             for day in (read_at, read_at - _DAYS_TO_RECORD)

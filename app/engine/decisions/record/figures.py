@@ -13,7 +13,8 @@ from app.errors import Note
 
 class Promised(Described):
     leads: int = 0
-    """How many leads count, each once and by its first score."""
+    """How many leads count, each once and by its first score. Where a score is for a set time,
+    such as a month, a lead counts once for each."""
     wins: int = 0
     """How many of them have been won. For a model of churn, how many have left."""
     expected_wins: float = 0.0

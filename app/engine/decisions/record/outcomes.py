@@ -17,10 +17,10 @@ from app.engine.decisions.campaigns.matching import (
     find_id_columns,
     read_outcome_rows,
 )
-from app.engine.decisions.record.promises import Horizon
 from app.engine.families.equation_model import EquationModel
 from app.engine.features.calendar import day_number, newest_day
 from app.engine.features.combining.recipe import CombinationRecipe
+from app.engine.roles.coding import AnswerColumn
 from app.engine.roles.dates import is_closing
 from app.engine.roles.outcomes import says_lost
 from app.engine.roles.role import Role
@@ -28,15 +28,20 @@ from app.engine.stats.arrays import Floats
 from app.engine.tables.filters import matching_rows
 from app.engine.tables.selection import read_ids
 from app.engine.tables.table import Column, Table
-from app.errors import Problem, gathering_questions, question, require_answers
+from app.errors import Problem, gathering_questions, require_answers
 
-# A `replay` came with the scores, so its leads are past ones that have had all their time.
+# A `replay` came with the scores, so its leads are past ones, whose time began earlier.
 Export: TypeAlias = Literal["whole", "closed_only", "yeses_only", "replay"]
+
+# The columns that tell one promise from another.
+CASE = ("lead_id", "scored_on")
 
 # An export without open leads lacks them if it lacks more than this share of the scored ones.
 _MOST_ABSENT = 0.1
 # A file of events can begin with so many days without any.
 _QUIET_DAYS = 7
+# So many of a file's dates may be wrong by mistake.
+_MOST_TYPOS = 10
 
 
 @dataclass(frozen=True)
@@ -47,8 +52,8 @@ class OutcomeTerms(ResultTerms):
 
 @dataclass(frozen=True)
 class Reading:
-    """`leads` has `lead_id`, `outcome`, `arrived_on`, `closed_on` and `silent`, which marks a lead
-    whose outcome follows from its absence. If the file is `dated`, it says when outcomes came.
+    """`leads` has `lead_id`, `scored_on`, `outcome`, `arrived_on`, `closed_on` and `silent`, which
+    marks an outcome that follows from absence. If the file is `dated`, it says when outcomes came.
     """
 
     leads: pl.DataFrame
@@ -71,7 +76,7 @@ def read_outcomes(
     table: Table,
     exported_by: float,
 ) -> Reading:
-    """`scored` has each `lead_id` with the day it was `scored_on`."""
+    """`scored` has each `lead_id` with the day it was `scored_on`, or with several."""
     if not terms.outcome_column and recipe and holds_events(model, recipe, table):
         return _read_events(terms, recipe, scored, table, exported_by)
     return _read_statuses(terms, model, scored, table, exported_by)
@@ -104,7 +109,8 @@ def _read_statuses(
     exported_by: float,
 ) -> Reading:
     known = known_outcome(model)
-    listed = as_list(known.id_column or "", scored["lead_id"])
+    listed_ids = scored["lead_id"].unique(maintain_order=True)
+    listed = as_list(known.id_column or "", listed_ids)
     with gathering_questions():
         id_columns = find_id_columns(terms, known, listed, table)
         read = read_outcome_rows(terms, known, table)
@@ -117,26 +123,31 @@ def _read_statuses(
         # An open lead shows that the file has more than the yeses.
         said = rows["outcome"].fill_null(pl.select(pl.when(rows["open"]).then(0)).to_series())
         ids = rows["lead_id"].alias(id_columns[1])
-        yes, _ = by_lead(terms, read.column, scored["lead_id"], ids, said.cast(float).to_numpy())
+        yes, _ = by_lead(terms, read.column, listed_ids, ids, said.cast(float).to_numpy())
     leads = scored.select("lead_id", "scored_on").join(
         rows, "lead_id", "left", maintain_order="left"
     )
     if not terms.missing_means_no and 0 not in yes and np.isnan(yes).any() and 1 in yes:
         finding = f"'{read.column}' has only yeses, which say nothing without the other leads."
-        raise Problem("only_one_outcome", finding, fields=["missing_means_no"], column=read.column)
+        remedy = "Give an export with them too, or send `missing_means_no` as true."
+        fields = ["missing_means_no"]
+        raise Problem("only_one_outcome", finding, remedy=remedy, fields=fields, column=read.column)
     absent = pl.col("open").is_null()
     silent = absent if terms.missing_means_no else pl.lit(False)
     if terms.missing_means_no:
         unsaid = pl.col("outcome").is_null() & ~pl.col("open").fill_null(False)
         leads = leads.with_columns(pl.when(unsaid).then(0).otherwise("outcome").alias("outcome"))
     day = _day_read(terms, exported_by, arrived.days, closed.days[values == 1])
+    won = leads.filter(outcome=1)["closed_on"].drop_nulls().to_numpy()
+    if not terms.as_of and (won > exported_by + 1).sum() > max(len(won) / 2, _MOST_TYPOS):
+        day = int(won.max())  # As in a rehearsal. So many later dates are no plans and no typos.
     export: Export = "yeses_only" if terms.missing_means_no else "whole"
     if export == "whole" and known.meaning == "win" and _lacks_open_leads(leads, read):
         export = "closed_only"
     why = "The request names it." if terms.id_column else "The model knows its leads by it."
     role = Role(role="id", column=id_columns[1], evidence=why, certain=True, field="id_column")
     reading = Reading(
-        leads.with_columns(silent=silent).filter(silent | ~absent).drop("open", "scored_on"),
+        leads.with_columns(silent=silent).filter(silent | ~absent).drop("open"),
         day,
         dated=bool(closed.roles),
         export=export,
@@ -203,7 +214,12 @@ def _dates(
     else:
         return _Dates(np.full(table.rows, np.nan), [])
     made = Role(role=role, column=name, evidence=why, certain=True, field=field)
-    return _Dates(np.floor(table.dates(name).values), [made])
+    days = np.floor(table.dates(name).values)
+    if np.isnan(days).all() and not AnswerColumn(table, name).blank().all():
+        remedy = f"Name another in `{field}`, or send false for none."
+        finding = f"'{name}' holds no dates."
+        raise Problem("not_a_date_column", finding, remedy=remedy, fields=[field], column=name)
+    return _Dates(days, [made])
 
 
 def _day_read(terms: OutcomeTerms, exported_by: float, arrived: Floats, won: Floats) -> int:
@@ -256,15 +272,15 @@ def _read_events(
     events = events.filter(chosen & ~(days > day)).join(scored, "lead_id")
     if made.repeats:
         events = events.filter((pl.col("closed_on") >= pl.col("scored_on")).fill_null(True))
-    first = events.group_by("lead_id").agg(pl.col("closed_on").min().cast(pl.Int64), silent=False)
+    first = events.group_by(CASE).agg(pl.col("closed_on").min().cast(pl.Int64), silent=False)
     begins = np.fmin.reduce(days, initial=np.inf) - _QUIET_DAYS if dates.roles else -np.inf
-    leads = scored.filter(pl.col("scored_on") >= begins).join(first, "lead_id", "left")
+    leads = scored.filter(pl.col("scored_on") >= begins).join(first, CASE, "left")
     silent, in_time = pl.col("silent").fill_null(True), pl.lit(True)
     if made.within_days:
         in_time = (pl.col("closed_on") < pl.col("scored_on") + made.within_days).fill_null(True)
     came = ~silent & in_time
     leads = leads.select(
-        "lead_id",
+        *CASE,
         outcome=(came != (made.when == "absent")).cast(pl.Int64),
         arrived_on=pl.lit(None, pl.Int64),
         closed_on=pl.when(came).then("closed_on"),
@@ -273,13 +289,3 @@ def _read_events(
     why = "The model's outcome was made from such a file."
     role = Role(role="id", column=column.name, evidence=why, certain=True, field="id_column")
     return Reading(leads, day, bool(dates.roles), "yeses_only", [role, *dates.roles])
-
-
-def ask_if_absent_are_open(reading: Reading, model: EquationModel, horizon: Horizon) -> None:
-    """If many leads never close, the closed ones alone would flatter the model."""
-    if reading.export == "closed_only" and horizon.open_counts and model.study.stale_after_days:
-        text = (
-            "This file has no open leads, and many that were scored are not in it. Does that mean "
-            "that they have not been won?"
-        )
-        raise question("open_leads_absent", text, field="missing_means_no", choices=[True, False])

@@ -82,7 +82,7 @@ def _with_grades(cells: pl.DataFrame, key: str) -> list[dict[str, Any]]:
 
 def _verdict(record: TrackRecord, stretch: Stretch | None) -> str:
     one, won = ("lead", "won") if record.meaning == "win" else ("customer", "lost")
-    if not record.leads:
+    if not record.leads or (record.in_play and max(record.wins, record.expected_wins) < 1):
         if record.in_play:
             return f"It is too early to say: {counted(record.in_play, one)} need more time."
         why = max(record.skipped, key=lambda each: each.rows, default=None)
@@ -126,9 +126,9 @@ def _notes(ledger: pl.DataFrame, horizon: Horizon, in_play: int) -> list[Note]:
     notes, exports = [], set(ledger["export"].unique())
     if "replay" in exports:
         finding = (
-            "Some outcomes came at once with the scores, so those leads are taken as past ones "
-            "that have had all their time. If their fields changed as they closed, that flatters "
-            "the model."
+            "Some outcomes came at once with the scores, so those leads are taken as past ones, "
+            "which have had all their time or that since their arrival. If their fields changed as "
+            "they closed, that flatters the model."
         )
         notes.append(note("replayed", finding) | {"caution": True})
     if "closed_only" in exports:
@@ -144,6 +144,12 @@ def _notes(ledger: pl.DataFrame, horizon: Horizon, in_play: int) -> list[Note]:
     if horizon.cycle and later["arrived_on"].has_nulls():
         finding = "Leads with no date of arrival are taken to have been new at their first score."
         notes.append(note("no_arrival_dates", finding, remedy="Name it in `date_column`."))
+    if horizon.window and ledger["lead_id"].is_duplicated().any():
+        finding = (
+            f"A score is for {counted(horizon.days, 'day')}, so one who is scored again after that "
+            "counts again."
+        )
+        notes.append(note("counted_by_window", finding))
     if horizon.is_assumed and in_play:
         finding = (
             f"Nothing shows how long an outcome takes, so a lead gets {horizon.days:,.0f} days."
