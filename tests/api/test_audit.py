@@ -21,7 +21,7 @@ def test_each_change_is_recorded_once_and_nothing_else_is(server):
     large = upload(client, [{"n": n, "text": "x" * 100} for n in range(1000)])
     first = train(client, dataset, "won", fit="plain")
     model = train(client, dataset, "won", fit="plain", name=first["name"])["name"]
-    ok(client.post(f"/v1/models/{model}/score", json=LEAD))
+    ok(client.post(f"/v1/models/{model}/score", json=LEAD | {"id": "L1"}))
     ok(client.post(f"/v1/models/{model}/effects", json={}))
     wrong = {"name": model, "dataset_id": dataset["id"], "target": "won", "positive": ["never"]}
     refused(client.post("/v1/models", json=wrong), 422)
@@ -31,6 +31,15 @@ def test_each_change_is_recorded_once_and_nothing_else_is(server):
     asked["economics"] = {"contribution": 100, "contact_cost": 5}
     campaign = ok(client.post("/v1/campaigns", params={"wait": 120}, json=asked), 201)
     ok(client.patch(f"/v1/datasets/{dataset['id']}", json={"name": "Renamed"}))
+    results = upload(
+        server.client, [{"id": f"L{n}", "won": ("yes", "no")[n % 2]} for n in range(9)]
+    )
+    ok(
+        client.post(
+            f"/v1/models/{model}/outcomes", json={"dataset_id": results["id"], "maturity_days": 0}
+        )
+    )
+    assert client.delete(f"/v1/models/{model}/outcomes").status_code == 204
     for path in (f"models/{model}@1", f"datasets/{large['id']}", f"keys/{key['id']}"):
         assert client.delete(f"/v1/{path}").status_code == 204
     assert first["created_by"] == campaign["created_by"] == name
@@ -42,6 +51,8 @@ def test_each_change_is_recorded_once_and_nothing_else_is(server):
         ("version.promoted", f"{model}@2"),
         ("campaign.created", campaign["id"]),
         ("dataset.changed", dataset["id"]),
+        ("outcomes.submitted", model),
+        ("outcomes.deleted", model),
         ("version.deleted", f"{model}@1"),
         ("dataset.deleted", large["id"]),
         ("key.revoked", key["id"]),

@@ -35,7 +35,6 @@ _BOOKKEEPING = {
     "loose_files",
     "score_log",
     "sign_ins",
-    "track_records",
     "version_traces",
 }
 # Any other table's rows go by its name in the singular.
@@ -58,17 +57,23 @@ _ACTIONS: dict[str, str | None] = {
     "model.created": None,
     "model.changed": "version.promoted",
     "model.deleted": None,
+    "outcome_upload.created": "outcomes.submitted",
+    "outcome_upload.deleted": None,
     "run.created": "run.started",
     "run.changed": None,
     "run.deleted": None,
+    "track_record.created": None,
+    "track_record.changed": None,
+    "track_record.deleted": "outcomes.deleted",
     "version.changed": None,
 }
 _SUBJECTS = {
     "model.checked": "{name}",
+    "outcomes": "{model}",
     "version": "{name}@{version}",
     "version.promoted": "{name}@{live_version}",
 }
-_NAMING_COLUMNS = ("id", "subject_id", "name", "title", "version", "live_version")
+_NAMING_COLUMNS = ("id", "subject_id", "name", "title", "model", "version", "live_version")
 # The service keeps these up by itself.
 _COUNTERS = {"last_version", "last_retraining"}
 
@@ -101,6 +106,8 @@ def _record_statement(state: ORMExecuteState) -> None:
     table = statement.table
     if not (action := _action(table.description, verb)):
         return
+    if action == "job.cancelled" and statement.compile().params.get("status") != "cancelled":
+        return  # A sync's run reports its progress.
     naming = [column for column in table.columns if column.name in _NAMING_COLUMNS]
     if isinstance(statement, sa.Insert) or not naming:
         _record(state.session, actor, action, {})

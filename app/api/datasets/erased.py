@@ -12,7 +12,7 @@ from sqlalchemy.orm import Mapped, Session, mapped_column
 
 from app.engine.people.identifiers import spelt, spelt_ids
 from app.engine.people.removal import Removal, removal_from
-from app.engine.roles.people import IdColumn, id_columns
+from app.engine.roles.people import id_columns
 from app.engine.tables.table import Table
 from app.engine.tables.values import name_key
 from app.errors import Problem, note
@@ -38,8 +38,8 @@ def model_scope(name: str) -> str:
     return f"model {name}"
 
 
-def noun_scope(column: IdColumn) -> str:
-    return f"noun {column.noun[:100]}"
+def noun_scope(noun: str) -> str:
+    return f"noun {noun[:100]}"
 
 
 def source_scope(pull: Mapping[str, Any], column: str) -> str:
@@ -108,7 +108,7 @@ class Erased:
         # Elsewhere, the same number with another address is somebody else.
         for column, own in cells.items():
             if pull and column.noun:
-                gone |= self._holds(own, noun_scope(column)).to_numpy() & ~has_address
+                gone |= self._holds(own, noun_scope(column.noun)).to_numpy() & ~has_address
         return removal_from(table, gone, self.pseudonyms)
 
     def _holds(self, values: pl.Series, *scopes: str) -> pl.Series:

@@ -22,6 +22,7 @@ from app.engine.people.identifiers import as_identifiers, is_serial
 from app.engine.people.mentions import is_unmistakable
 from app.engine.people.search import Search, Tie, Values
 from app.engine.people.ties import Place, Verdict
+from app.engine.roles.tokens import words_of
 from app.engine.scorecard.messages import listed
 from app.engine.tables.ids import as_ids
 from app.engine.tables.table import Table
@@ -83,7 +84,6 @@ class Whereabouts:
 
     def scopes(self) -> Iterator[tuple[str, str]]:
         """Each identifier with a scope in which it is this person's."""
-        shared = set[str]().union(*self._left.values())
         yield from ((value, erased.MENTIONS) for value in self.mentioned)
         for value in self.identifiers - self._not_theirs_alone:
             if not is_serial(value):
@@ -92,8 +92,10 @@ class Whereabouts:
             for value in values:
                 if pull := self.pulls[place.dataset_id]:
                     yield value, erased.source_scope(pull, place.column.name)
-                if place.column.noun and value not in shared:
-                    yield value, erased.noun_scope(place.column)
+                noun = place.column.noun or (_noun_of(pull) if place.is_personal else "")
+                others = (each for each, held in self._left.items() if value in held)
+                if noun and all(each.column.noun != noun for each in others):
+                    yield value, erased.noun_scope(noun)
         for name, values in self.by_model.items():
             yield from ((value, erased.model_scope(name)) for value in values)
 
@@ -204,6 +206,10 @@ class Whereabouts:
         def is_named(place: Place) -> bool:
             return name_key(place.column.name) in model.id_columns
 
+        def is_named_clearly(place: Place) -> bool:
+            """A log numbers its own rows as `id` too."""
+            return is_named(place) and bool(place.is_personal or place.column.noun)
+
         def is_its_own(place: Place) -> bool:
             if (
                 (pull := self.pulls[place.dataset_id])
@@ -222,7 +228,7 @@ class Whereabouts:
             return "other"
         if not is_serial(value):
             return "doubt" if others else "same"
-        if any(map(is_named, theirs)):
+        if any(map(is_named_clearly, theirs)):
             return "doubt" if any(map(is_named, others)) else "same"
         if value not in self._given:
             is_personal = any(place.is_personal for place in theirs)
@@ -247,8 +253,14 @@ class Whereabouts:
             )
 
 
+def _noun_of(pull: Mapping[str, Any] | None) -> str:
+    """The `id` of a table crm.leads is the `lead_id` of other tables."""
+    table = pull and pull["request"].get("table")
+    return " ".join(words_of(table.rpartition(".")[2])).removesuffix("s") if table else ""
+
+
 def _named(place: Place) -> LeftAlone:
-    return LeftAlone(id=place.dataset_id, name=place.table.name or "", column=place.column.name)
+    return LeftAlone(id=place.choice, name=place.table.name or "", column=place.column.name)
 
 
 def _open_all(runtime: Runtime, dataset_ids: Mapping[str, object]) -> Iterator[tuple[str, Table]]:

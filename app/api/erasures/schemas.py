@@ -50,7 +50,7 @@ class Touched(Answer):
 
 class LeftAlone(Answer):
     id: str
-    """A data set's id, or a model's name for its scores. To erase there, send it in `also_in`."""
+    """A data set's id, with `/column` if need be, or a model's name. `also_in` takes it."""
     name: str
     """The name that you know it by."""
     column: str | None = None

@@ -98,7 +98,7 @@ def _drift(
 
 def leave_out_seen(history: History, version: TrainedVersion, notes: list[Note]) -> None:
     if (seen := seen_rows(version, decided_past(version), history.table)) is None:
-        message = "The training data was deleted, so any of its rows here flatter the model."
+        message = "The training data is not stored, so any of its rows here flatter the model."
         notes.append(Note(code="past_leads_unknown", message=message))
         return
     history.leave_out(seen, "seen_in_training", "the model learnt from them")

@@ -23,7 +23,7 @@ Values: TypeAlias = dict[Place, set[str]]
 class Search:
     """`found` is in the order of finding. `doubtful` needs an answer, and `left` is others'.
 
-    `confirmed` are the data sets in which, by that answer, a doubtful match is the person.
+    `confirmed` are the choices in which, by that answer, a doubtful match is the person.
     """
 
     def __init__(
@@ -114,7 +114,7 @@ class Search:
                     self._settle(place, place.among(values), verdict)
 
     def _settle(self, place: Place, values: set[str], verdict: Verdict) -> None:
-        if verdict != "same" and place.dataset_id not in self._confirmed:
+        if verdict != "same" and place.choice not in self._confirmed:
             (self._unsure if verdict == "doubt" else self._others)[place] |= values
             return
         if not (new := values - self.found.get(place, set())):

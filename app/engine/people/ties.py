@@ -52,6 +52,18 @@ class Place:
     def addresses(self) -> "Place | None":
         return next((it for it in self.siblings if it.column.of_addresses and it.is_personal), None)
 
+    @property
+    def rivals(self) -> list["Place"]:
+        """The table's other columns of people's ids."""
+        ids = (each for each in self.siblings if each.is_personal and not each.column.of_addresses)
+        return [each for each in ids if each is not self]
+
+    @property
+    def choice(self) -> str:
+        """How an answer names it. To confirm `lead_id` is not to confirm `order_id` beside it."""
+        is_plain = self.column.of_addresses or not self.rivals
+        return self.dataset_id if is_plain else f"{self.dataset_id}/{self.column.name}"
+
     def among(self, values: Collection[str]) -> set[str]:
         return set(self.distinct.filter(self.distinct.is_in(list(values))))
 
@@ -80,6 +92,7 @@ def by_the_rows(one: Place, other: Place) -> Verdict | None:
     names = [name for name in names if name not in ids and not is_own_output(name)]
     if len(pairs) < _FEWEST_COMPARED:
         return None
+    owners = {each.column.name for each in one.rivals if not one.is_personal}
     agreeing = []
     for name in names[:_MOST_COLUMNS_COMPARED]:
         first, second = _plain(one.table, name, here), _plain(other.table, name, there)
@@ -87,6 +100,8 @@ def by_the_rows(one: Place, other: Place) -> Verdict | None:
         if by_chance < _MOST_BY_CHANCE:
             gain = (first == second).sum() / len(pairs) - by_chance
             agreeing.append(gain > _AGREEMENT * (1 - by_chance))
+            if name in owners and not agreeing[-1]:
+                return "other"  # Order 17 and call 17 belong to different people.
     if agreeing and 2 * sum(agreeing) > len(agreeing):
         return "same"
     # A log's first row for a lead says nothing against another table.
@@ -110,11 +125,13 @@ def by_the_names(
     if not is_akin or not (known.is_personal or ours.noun):
         return "other"
     if not (ours.repeats or theirs.repeats):
-        return "doubt" if ours.noun and ours.noun == theirs.noun else "other"
+        is_of_ours = is_alike and bool(theirs.noun) and (bool(ours.noun) or known.covers(other))
+        return "doubt" if is_of_ours else "other"
     is_covered = (theirs.repeats and known.covers(other)) or (ours.repeats and other.covers(known))
     if not is_alike:
         return "doubt" if is_covered else "other"
     has_rival = any(ours.noun != theirs.noun or e.column.noun == theirs.noun for e in strangers)
+    has_rival |= ours.noun != theirs.noun and any(each.column.noun for each in other.rivals)
     is_plain = theirs.whose != "shared" and bool(theirs.noun or theirs.repeats)
     return "same" if is_covered and is_plain and not has_rival else "doubt"
 

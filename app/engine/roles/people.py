@@ -47,6 +47,8 @@ _SAMPLE = 1000
 _NEARLY_ALL = 0.9
 # More different addresses than a sales team has.
 _MOST_STAFF = 100
+# With fewer people to a value, those may be duplicates of one person.
+_FEWEST_LEADS_EACH = 3
 # In fewer rows, each could have an account of its own by chance.
 _FEWEST_ACCOUNTS = 20
 
@@ -88,12 +90,15 @@ def id_columns(table: Table, stated: Collection[str] = ()) -> list[IdColumn]:
         else each
         for each in ids
     ]
+    counts = (table.column(each.name).distinct for each in found_ids if each.whose == "person")
+    staff = _staff(table, max(counts, default=0)) - known
+    own, found_ids = ([e for e in each if e.name not in staff] for each in (own, found_ids))
     has_people = any(each.whose == "person" for each in (*own, *found_ids))
     return [*own, *(each for each in found_ids if not (has_people and each.whose == "shared"))]
 
 
 def _as_id(table: Table, column: Column, *, is_stated: bool) -> IdColumn | None:
-    words = [_GLUED_ENDING.sub("", word) for word in words_of(column.name) if word not in _NO_NOUN]
+    words = _nouns(column)
     repeats = _repeats(table, column)
     is_person = all(map(_PERSON.fullmatch, words))
     is_named = names.is_surely_id(column.name) or (is_person and names.is_id(column.name))
@@ -105,6 +110,17 @@ def _as_id(table: Table, column: Column, *, is_stated: bool) -> IdColumn | None:
     if names.is_of_an_account(column.name) and not is_stated:
         whose = "record" if column.distinct == table.rows >= _FEWEST_ACCOUNTS else "shared"
     return IdColumn(column.name, whose, " ".join(words), repeats)
+
+
+def _staff(table: Table, people: int) -> set[str]:
+    """A `user_id` may be the customer's. With a few values for many people, it says who called."""
+    most = min(_MOST_STAFF, people / _FEWEST_LEADS_EACH)
+    few = (each for each in table.columns if 0 < each.distinct <= most and _repeats(table, each))
+    return {each.name for each in few if "user" in _nouns(each)}
+
+
+def _nouns(column: Column) -> list[str]:
+    return [_GLUED_ENDING.sub("", word) for word in words_of(column.name) if word not in _NO_NOUN]
 
 
 def _names_others(table: Table, column: IdColumn, ids: list[IdColumn]) -> bool:

@@ -41,6 +41,26 @@ def test_a_database_gives_neither_their_row_nor_their_log_again(postgres_service
     assert rows_of(api, {"id": pulled(api, connection, table="leads")}).height == 600
 
 
+def test_the_numbers_of_their_calls_are_not_taken_for_other_leads(postgres_service, warehouse):
+    api, tag = postgres_service.client, f"t{secrets.token_hex(4)}"
+    first = 10_000_000 + secrets.randbelow(80_000_000)
+    ids = pl.Series("id", range(first + 1, first + 601))
+    warehouse.load("leads", leads(tag).drop("lead_id").with_columns(ids))
+    calls = pl.DataFrame({"id": ids.reverse(), "lead_id": [*ids[:300]] * 2, "minutes": 5})
+    warehouse.load("calls", calls)
+    connection = warehouse.connect(api)
+    past = pulled(api, connection, table="leads")
+    model = train(api, past, "won", fit="plain")["name"]
+    pulled(api, connection, table="calls")
+    api.post(f"/v1/models/{model}/score/dataset", json={"dataset_id": past}).raise_for_status()
+    eventually(lambda: ok(api.get(f"/v1/models/{model}/scores?id={first + 584}"))["items"])
+
+    answer = ok(erase(api, f"person17@{tag}.example"), 201)
+
+    assert [each["rows"] for each in answer["erased"] if each["kind"] == "scores"] == [1]
+    assert rows_of(api, {"id": pulled(api, connection, query="SELECT * FROM calls")}).height == 598
+
+
 def test_a_crm_record_is_no_longer_pulled_scored_or_queued(install, hubspot):
     """On an installation of its own, since the stand-in numbers every test's records alike."""
     service = install(crm_origins=hubspot.url, NO_PROXY="127.0.0.1").serve()

@@ -58,6 +58,7 @@ def test_a_better_model_is_promoted_and_its_scores_are_written(service, crm):
     changes = ok(api.get("/v1/audit", params={"search": f"{model}@2"}))["items"]
     assert {each["action"] for each in changes} == {"version.created", "version.promoted"}
     assert {each["key_name"] for each in changes} == {new["created_by"], f"sync {sync['id']}"}
+    assert ok(api.get("/v1/audit", params={"search": "job.cancelled"}))["items"] == []
     assert ok(api.get("/v1/datasets"))["items"] == datasets
     # Half of the new leads judge, and the champion's loss on them is near that on all.
     assert 0 < verdict["compared_on"] < 660

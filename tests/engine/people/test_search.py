@@ -108,6 +108,20 @@ def test_a_row_that_names_their_id_is_still_its_own_persons():
     assert search(JO, leads=leads, calls=calls) == ({"leads": {17}}, set())
 
 
+def test_who_made_the_call_is_not_the_lead_of_that_number():
+    calls = log(id=range(1, 301), user_id=[n % 20 for n in range(300)])
+    assert search(JO, leads=people(key="id"), log=calls) == (THEIRS, set())
+
+
+def test_an_answer_confirms_one_column_and_no_other_number_17():
+    calls = log(id=range(1, 301), member_id=[1 + n % 90 for n in range(5, 305)])
+    orders = table(order_id=range(1, 101), lead_id=range(100, 0, -1))
+    tables = {"leads": people(key="id"), "log": calls, "orders": orders}
+    assert search(JO, **tables) == ({"leads": {17}}, {"log", "orders"})
+    found, _ = search(JO, confirmed=["log/lead_id", "orders"], **tables)
+    assert found == THEIRS | {"orders": {84}}
+
+
 def test_a_code_that_a_product_has_too_is_not_theirs_alone():
     codes = [f"A{n:04}" for n in range(100)]
     found = Search({"leads": people(ids=codes), "stock": table(sku_id=codes[:50])}, {}, (), ())

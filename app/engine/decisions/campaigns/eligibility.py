@@ -42,7 +42,9 @@ def leave_out_closed(
     if past := version.past():
         learnt = outcomes_as_learnt(past, table, model.id_column, model.target)
     else:
-        message = "The training data was deleted, so the leads it held cannot be told on this list."
+        message = (
+            "The training data is not stored, so the leads it held cannot be told on this list."
+        )
         eligible.notes.append(Note(code="past_leads_unknown", message=message))
     in_play = (still_to_come >= _REAL_CHANCE) & (_has_ages(model.study, table) and not final)
     if table.find(model.target):
