@@ -61,6 +61,8 @@ def try_out(trained: Trained[Any]) -> None:
     """Asks of it what its users will: scores by each back end, its SQL and its report."""
     model, figures = trained.model, trained.figures
     if not isinstance(model, EquationModel):
+        reported = ("variant", "backtest", "as_of", "customers", "repeat_buyers")
+        require(all(getattr(figures, name) is not None for name in reported), "a figure is missing")
         model.purchases().forecaster  # noqa: B018
         _value_some_buyers(model.purchases())
         return

@@ -122,6 +122,13 @@ def test_a_name_of_two_words_is_no_product_unless_every_pair_has_one():
     assert imported(dict.fromkeys(names, 1.0)).figures.features == names
 
 
+def test_scores_too_large_to_sum_up_are_not_evaluated():
+    trained = imported({"Intercept": 0, "spend^4": 1e100}, "linear")
+    with pytest.raises(Problem) as refusal:
+        validated(trained.model, trained.figures, TABLE, ModelOptions(target="won", kind="linear"))
+    assert refusal.value.code == "scores_out_of_range"
+
+
 def test_leadlifts_own_names_give_its_own_scores():
     own = fit(TABLE, features=["source", "called", "spend", "spend^2", "log(spend)", "source:demo"])
     again = imported(by_term(own)).model
@@ -137,6 +144,7 @@ def test_leadlifts_own_names_give_its_own_scores():
                 *("poly(x, 2)1", "bs(x, df=3)[0]", "C(x, Sum)[S.a]", "I(x * y)", "np.sqrt(x)"),
                 *("x^7", "x:x", "a:b:c:d", "a::b", "age@40", "size.L", "const", "Visits", "a\nb"),
                 *("visits[T.a]", "t=10:30", "I(x > 3)[T.True]"),
+                *("I(x/1000)", "log(x/1000)", "log(x-1)", "(x-1e999)^2", "(x-1e200)^4"),
             )
         ),
         ("source=(other)", "reference_unknown"),

@@ -13,6 +13,7 @@ from app.engine.families.equation_model import EquationModel
 from app.engine.families.family import Trained
 from app.engine.families.imported.scikit_learn import BIAS, Feature, read_features
 from app.engine.families.imported.term_names import (
+    FAR,
     R_INTERCEPT,
     Part,
     glued_categories,
@@ -45,8 +46,6 @@ from app.errors import Problem, ask_later, gathering_questions, note, question
 
 # Stands for the outcome's column until an evaluation names it.
 UNNAMED_OUTCOME = "outcome"
-# No range is known, so every real number is within this one.
-_FAR = 1e15
 # Far beyond any fit, and far from overflow when it multiplies a number's fourth power.
 LARGEST_ESTIMATE = 1e100
 # Interactions multiply their categories' levels, also those that have no coefficient.
@@ -250,17 +249,17 @@ def _encodings(
 
 def _number(column: str, shapes: set[str], fill: float | None) -> NumberEncoding:
     """A logarithm's column stops where the logarithm ends."""
-    low = 1 / _FAR if "log" in shapes else 1 / _FAR - 1 if "log1p" in shapes else -_FAR
+    low = 1 / FAR if "log" in shapes else 1 / FAR - 1 if "log1p" in shapes else -FAR
     typical = float("log" in shapes) if fill is None else fill
-    if not low <= typical <= _FAR:
+    if not low <= typical <= FAR:
         raise Problem("invalid_value", f"'{column}' cannot be {typical:g}.", fields=["fill"])
     return NumberEncoding(
         kind="number",
         typical=typical,
         low=low,
-        high=_FAR,
+        high=FAR,
         blank_share=float(fill is not None),
-        held=low > -_FAR,
+        held=low > -FAR,
     )
 
 
@@ -299,7 +298,7 @@ def _model(recipe: Recipe, estimates: list[float], options: ModelOptions) -> Equ
         "id_column": options.id_column or None,
         "equations": {MAIN: Equation(recipe=recipe, squares=Squares({}), coefficients=estimates)},
         # Every score then falls in the middle.
-        "ranks": [-_FAR] * (RANKS // 2) + [_FAR] * (RANKS // 2),
+        "ranks": [-FAR] * (RANKS // 2) + [FAR] * (RANKS // 2),
         "unreliable": True,
         "unvalidated": True,
     }

@@ -10,6 +10,7 @@ from scipy.special import logit
 from app.engine.families.equation_model import EquationModel
 from app.engine.families.family import Trained
 from app.engine.families.imported.coefficients import UNNAMED_OUTCOME
+from app.engine.families.imported.term_names import FAR
 from app.engine.families.registry import ModelFigures, ModelOptions
 from app.engine.families.yes_or_no.history import read_yes_or_no
 from app.engine.families.yes_or_no.meaning import settle_meaning
@@ -84,6 +85,12 @@ def validated(
             f"outcomes that differ. {history.used.sum():,} can be scored and have an outcome.",
         )
     sample, _ = with_groups(history.sample(leads.frame.take(np.flatnonzero(history.used))), None)
+    if not np.abs(model.main.scores(sample.frame)).max() <= FAR:
+        raise Problem(
+            "scores_out_of_range",
+            "On these rows the imported coefficients give scores beyond any real one. Are the "
+            "columns in the units that they were fitted in?",
+        )
     model = _knowing_its_leads(model, table, sample)
     held_out = scored_by(model, sample)
     validation = judge(held_out, model.outcome_type, "other_dataset")

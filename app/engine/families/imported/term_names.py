@@ -34,6 +34,14 @@ _SHIFTED = re.compile(rf"\((?P<column>.+?)\s*(?P<shift>[-+]\s*{_NUMBER})\)")
 _KNOT = re.compile(rf".+@-?{_NUMBER}")
 # A call, a contrast, an operator or a bare number is a formula's, and no column's name.
 _NO_NAME = re.compile(rf"^[\w.]*\(|[\[\]*^`]|\s[-+/<>]\s\d|\.[LQC]$|^-?{_NUMBER}$")
+# R writes no spaces in log(spend/1000).
+_ARITHMETIC = re.compile(r"[-+/]\s*[0-9.]+$")
+# No range is known, so every real number is within this one.
+FAR = 1e15
+_WHAT_A_TERM_IS = (
+    "A term is a column, a level of one, its logarithm or a power up to 4, or a product of those. "
+    "Work anything else out as a column of its own."
+)
 _SHORTEST_CATEGORY = 3
 # With two levels, R has one name for a category, such as genderMale or calledyes.
 _ONE_LEVEL = re.compile(r"([a-z][a-z0-9_.]+[a-z0-9])(?:[A-Z][a-z]*|yes)")
@@ -147,17 +155,23 @@ def _part(column: str, level: str) -> Part:
 def _number(text: str) -> Factor:
     if text.startswith("I(") and text.endswith(")"):
         text = text[2:-1].strip()
+        if "/" in re.sub(_QUOTED, "", text):
+            raise ValueError(_WHAT_A_TERM_IS)
     if _KNOT.fullmatch(text):
         raise ValueError("It is a point of a tuned curve. Move such a model with its export.")
     if found := _LOG.fullmatch(text):
         if not found["plus"] and (shifted := _ONE_PLUS.fullmatch(found["inner"])):
             return Factor(_column(shifted[1] or shifted[2]), "log1p")
+        if _ARITHMETIC.search(re.sub(_QUOTED, "", found["inner"])):
+            raise ValueError(_WHAT_A_TERM_IS)
         return Factor(_column(found["inner"]), "log1p" if found["plus"] else "log")
     power = 1
     if found := _POWER.fullmatch(text):
         text, power = found["base"] or found["of"], int(found["power"] or found["to"])
     if found := _SHIFTED.fullmatch(text):
         origin = -float(found["shift"].replace(" ", ""))
+        if abs(origin) > FAR:
+            raise ValueError("Its number is too large.")
         return Factor(_column(found["column"]), power=power, origin=origin)
     return Factor(_column(text), power=power)
 
@@ -169,8 +183,5 @@ def _column(text: str) -> str:
     else:
         name = "" if _NO_NAME.search(text) else text
     if not name_key(name):
-        raise ValueError(
-            "A term is a column, a level of one, its logarithm or a power up to 4, or a product "
-            "of those. Work anything else out as a column of its own."
-        )
+        raise ValueError(_WHAT_A_TERM_IS)
     return name
