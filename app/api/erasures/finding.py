@@ -22,7 +22,7 @@ from app.engine.people.identifiers import as_identifiers, is_serial
 from app.engine.people.mentions import is_unmistakable
 from app.engine.people.search import Search, Tie, Values
 from app.engine.people.ties import Place, Verdict
-from app.engine.roles.tokens import words_of
+from app.engine.roles.people import noun_of_table
 from app.engine.scorecard.messages import listed
 from app.engine.tables.ids import as_ids
 from app.engine.tables.table import Table
@@ -92,7 +92,8 @@ class Whereabouts:
             for value in values:
                 if pull := self.pulls[place.dataset_id]:
                     yield value, erased.source_scope(pull, place.column.name)
-                noun = place.column.noun or (_noun_of(pull) if place.is_personal else "")
+                table = pull["request"].get("table") if pull and place.is_personal else None
+                noun = place.column.noun or noun_of_table(table or "")
                 others = (each for each, held in self._left.items() if value in held)
                 if noun and all(each.column.noun != noun for each in others):
                     yield value, erased.noun_scope(noun)
@@ -251,12 +252,6 @@ class Whereabouts:
                 remedy="Send the request again with those in `also_in`, or with [] for none.",
                 places=places,
             )
-
-
-def _noun_of(pull: Mapping[str, Any] | None) -> str:
-    """The `id` of a table crm.leads is the `lead_id` of other tables."""
-    table = pull and pull["request"].get("table")
-    return " ".join(words_of(table.rpartition(".")[2])).removesuffix("s") if table else ""
 
 
 def _named(place: Place) -> LeftAlone:

@@ -97,6 +97,11 @@ def id_columns(table: Table, stated: Collection[str] = ()) -> list[IdColumn]:
     return [*own, *(each for each in found_ids if not (has_people and each.whose == "shared"))]
 
 
+def noun_of_table(name: str) -> str:
+    """The `id` of a table crm.leads is the `lead_id` of other tables."""
+    return " ".join(words_of(name.rpartition(".")[2])).removesuffix("s")
+
+
 def _as_id(table: Table, column: Column, *, is_stated: bool) -> IdColumn | None:
     words = _nouns(column)
     repeats = _repeats(table, column)
