@@ -2,6 +2,7 @@
 
 import base64
 import zlib
+from collections.abc import Iterator
 from hashlib import sha256
 from importlib.metadata import version as release_of
 from typing import Any, Literal, NamedTuple
@@ -34,6 +35,7 @@ FORMAT = "leadlift-model"
 FORMAT_VERSION = 1
 # Of one array of held-out scores, unpacked. Training keeps a small part of this.
 _MOST_NUMBERS = 20_000_000
+_STORED_AS_JSON = ("request", "figures", "lineage", "recipe", "effects")
 _EFFECTS = TypeAdapter(dict[str, list[MarginalEffect]])
 
 
@@ -76,6 +78,9 @@ class ModelFile(Answer):
     """The marginal effects, by equation."""
     held_out: dict[str, PackedArray | bool | float]
     """Held-out scores beside their outcomes, with no id and no field. Promises rest on them."""
+    field_order: list[list[str]]
+    """For each object in the parts above, its fields in order. Other programs may sort them, and
+    a score's last digit depends on the order in which its columns are added up."""
     checksum: str
     """Of all the rest. A changed model would claim a validation that was not its own."""
 
@@ -91,18 +96,21 @@ def export_model(runtime: Runtime, reference: str) -> ModelFile:
     with runtime.database.read() as session:
         row = find_ready_version(session, reference)
         own = sa.select(CoefficientRow).filter_by(version_id=row.id).order_by(CoefficientRow.number)
-        stored = ("name", "version", "request", "figures", "lineage", "recipe", "effects")
+        parts = {name: getattr(row, name) for name in _STORED_AS_JSON}
         held_out = vars(read_held_out(row.held_out or b""))
         file = ModelFile(
             format="leadlift-model",
             format_version=FORMAT_VERSION,
             exported_by=release_of("leadlift"),
-            **{name: getattr(row, name) for name in stored},
+            name=row.name,
+            version=row.version,
+            **parts,
             coefficients=[
                 PlacedCoefficient.model_validate(each, from_attributes=True)
                 for each in session.scalars(own)
             ],
             held_out={name: _packed(each) for name, each in held_out.items()},
+            field_order=[list(each) for each in _objects_in(parts)],
             checksum="",
         )
     file.checksum = checksum_of(file.model_dump(mode="json"))
@@ -140,6 +148,9 @@ def unpack(document: dict[str, Any], name: str) -> Unpacked:
 
 
 def _unpacked(file: ModelFile, name: str) -> Unpacked:
+    objects = _objects_in({part: getattr(file, part) for part in _STORED_AS_JSON})
+    for fields, order in zip(objects, file.field_order, strict=False):
+        fields.update({field: fields.pop(field) for field in order if field in fields})
     request = TrainRequest.model_validate(file.request | {"name": name})
     coefficients: dict[str, dict[int, Coefficient]] = {}
     for each in file.coefficients:
@@ -153,13 +164,7 @@ def _unpacked(file: ModelFile, name: str) -> Unpacked:
     places = max(width, *(each.position for each in file.coefficients))
     require(places <= MOST_COEFFICIENTS, "it has too many coefficients")
 
-    fields = with_estimates(file.recipe, file.coefficients)
-    if segments := fields.get("segments"):  # Largest first, whatever became of the fields' order.
-        labels = [each["value"] for each in file.figures["segments"]]
-        fields["segments"] = dict(
-            sorted(segments.items(), key=lambda s: labels.index(s[1]["label"]))
-        )
-    model = request.family.model.model_validate(fields)
+    model = request.family.model.model_validate(with_estimates(file.recipe, file.coefficients))
     require(model.outputs <= request.family.outputs, "it is not of the kind that its request says")
     held_out: dict[str, Any] = {key: _unpacked_array(each) for key, each in file.held_out.items()}
     figures, effects = (
@@ -172,6 +177,16 @@ def _unpacked(file: ModelFile, name: str) -> Unpacked:
     for source in lineage.walk():
         source.parts()
     return Unpacked(request, trained, lineage, f"'{file.name[:100]}', version {file.version}")
+
+
+def _objects_in(value: Any) -> Iterator[dict[str, Any]]:
+    """In a sequence that does not depend on the order of their fields."""
+    if isinstance(value, dict):
+        yield value
+        value = [value[field] for field in sorted(value)]
+    if isinstance(value, list):
+        for each in value:
+            yield from _objects_in(each)
 
 
 def _canonical(value: Any) -> Any:
