@@ -212,6 +212,8 @@ async function follow(pause) {
   if (!document.querySelector("[data-running]")) return;
   await new Promise((done) => setTimeout(done, pause));
   const answer = await fetch(location.href, { redirect: "manual" }).catch(() => null);
+  // A form is on its way, perhaps to delete this page's subject, and a reload would cut it off.
+  if (document.querySelector("form[aria-busy=true]")) return follow(pause);
   // The work has ended, or the session has. Asking again in person leads to the right page.
   if (answer?.type === "opaqueredirect" || answer?.status === 404) return location.reload();
   if (answer?.ok) {
