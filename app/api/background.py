@@ -2,12 +2,12 @@
 
 from app.api.alerts import delivery
 from app.api.alerts import service as alerts
-from app.api.audit import recording
+from app.api.audit import recording  # noqa: F401  (It records what a sync does by itself.)
 from app.api.datasets import combining
 from app.api.decisions import registry as decisions
 from app.api.erasures import erasing
 from app.api.models import service as models
-from app.api.models.checking import comparing
+from app.api.models.checking import checks, comparing
 from app.api.models.checking import service as evaluations
 from app.api.record import erasing as old_leads
 from app.api.record import uploads
@@ -18,6 +18,7 @@ from app.platform.web import claims
 
 MODULES = (
     alerts,
+    checks,
     claims,
     combining,
     comparing,
@@ -26,7 +27,6 @@ MODULES = (
     evaluations,
     erasing,
     kept_pages,
-    recording,
     models,
     old_leads,
     run_records,

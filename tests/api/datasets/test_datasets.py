@@ -90,8 +90,9 @@ def test_work_under_way_outlasts_a_deletion(runtime):
     table = service.open_table(runtime, dataset.id)
     service.delete_dataset(runtime, dataset_id=dataset.id)
     assert table.numbers("x").values.tolist() == [5]
-    with pytest.raises(Problem, match="no data set"):
+    with pytest.raises(Problem) as refusal:
         service.open_table(runtime, dataset.id)
+    assert refusal.value.code == "dataset_not_found"
 
 
 def test_an_upload_past_a_limit_is_refused_and_leaves_nothing(install):

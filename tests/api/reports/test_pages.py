@@ -124,7 +124,8 @@ def test_a_campaign_report_gives_its_figures_and_both_baselines(client):
     report = Report(client.get("/v1/campaigns/demo-campaign/report"))
     assert report.headline == (
         f"Contact {campaign['targeted']} of {campaign['leads']} leads, "
-        f"for an expected profit of {campaign['expected_profit']:,.0f}."
+        f"for an expected profit of {campaign['expected_profit']:,.0f}. It stops paying if "
+        f"{campaign['break_even_anyway_share']:.0%} of its wins would come anyway."
     )
     low, high = campaign["expected_profit_low"], campaign["expected_profit_high"]
     assert f"{low:,.0f} to {high:,.0f}" in report.text

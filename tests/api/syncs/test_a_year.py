@@ -22,6 +22,7 @@ MORNINGS = sorted(
 )
 OF_VERSIONS = {"model_versions", "coefficients", "version_traces"}
 OF_RUNS = {"alerts", "crm_runs", "jobs", "job_inputs"}
+OF_THE_RECORD = {"audit_entries", "lead_outcomes", "score_log", "track_records"}
 
 
 def stored(site, own):
@@ -87,7 +88,8 @@ def test_a_year_needs_one_set_up_and_then_only_runs(install, postgres, warehouse
         }
         rows, files = stored(site, own)
         assert files == files_then and len(files) == rows["datasets"] == 5
-        assert {name for name in rows if rows[name] > rows_then[name]} <= OF_VERSIONS | OF_RUNS
+        grown = {name for name in rows if rows[name] > rows_then[name]}
+        assert grown <= OF_VERSIONS | OF_RUNS | OF_THE_RECORD
         assert rows["model_versions"] == 1 + len(promoted)
         assert len(MORNINGS) > rows["crm_runs"] == RUNS_KEPT
         assert rows["job_inputs"] < rows["jobs"] == rows_then["jobs"] - 1 + RUNS_KEPT

@@ -21,10 +21,11 @@ STANDARD_FIELDS = {
 
 
 @pytest.fixture(scope="module")
-def site(tmp_path_factory, stand_ins):
+def site(tmp_path_factory, stand_ins, receiver):
     origins = ",".join(crm.url for crm in stand_ins.values())
     folder = tmp_path_factory.mktemp("docs")
-    with closing(Installation(folder, crm_origins=origins, NO_PROXY="127.0.0.1")) as installation:
+    settings = {"crm_origins": origins, "alert_origins": receiver.url, "NO_PROXY": "127.0.0.1"}
+    with closing(Installation(folder, **settings)) as installation:
         yield installation.serve("--demo")
 
 
@@ -74,13 +75,13 @@ class DocsPage:
         assert answered.value.ok, (answered.value.url, answered.value.text())
         return answered.value
 
-    def click_through(self, calls, crm=None):
-        """In the page's order. It types only what no example can know: a file and credentials."""
+    def click_through(self, calls, crm=None, receiver=None):
+        """In the page's order. It types only what no example can know: a file, a key or a URL."""
         for call in calls:
             self.show_only(*call["tags"])
             operation, examples = call["operationId"], named_examples(call)
             block = self.open(operation)
-            if call["method"] == "delete" or operation in LEFT_EMPTY:
+            if call["method"] in ("delete", "patch") or operation in LEFT_EMPTY:
                 expect(block.locator(PATH_BOX)).to_have_value("")
                 self.toggle(operation)
                 continue
@@ -88,6 +89,8 @@ class DocsPage:
                 leads = synthetic.leads().head(50).write_csv().encode()
                 file = {"name": "leads.csv", "mimeType": "text/csv", "buffer": leads}
                 block.locator("input[type=file]").set_input_files(file)
+            if operation == "create_alert_target":
+                block.locator("textarea").fill(json.dumps({"url": receiver.url}))
             if "HubSpot" in examples:
                 examples = {n: e for n, e in examples.items() if n.lower() == crm.account()["crm"]}
             for name, example in examples.items():
@@ -111,8 +114,8 @@ def named_examples(call):
     return {name: each["value"] for name, each in body.get("examples", {}).items()}
 
 
-def test_every_example_runs_against_the_demo(docs):
-    docs.click_through(call for call in docs.calls if call["tags"] != ["CRM"])
+def test_every_example_runs_against_the_demo(docs, receiver):
+    docs.click_through((call for call in docs.calls if call["tags"] != ["CRM"]), receiver=receiver)
 
 
 def test_the_crm_examples_lead_from_a_connection_to_scores_in_the_crm(docs, crm):

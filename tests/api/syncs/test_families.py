@@ -178,19 +178,19 @@ def test_a_lead_that_stays_open_fades_in_a_table_and_in_a_crm(api, warehouse, hu
 
 def test_a_crms_deals_are_scored_on_their_own_activities(api, crm):
     crm.use_deals()
-    draw, now = np.random.default_rng(0), time.time()
+    draw, midnight = np.random.default_rng(0), time.time() // 86_400 * 86_400
     calls = draw.poisson(2, 300)
     stages = np.where(draw.random(300) < calls / 6, "won", "lost")
     stages[-20:] = "open"
     ids = crm.load({"stage": str(each)} for each in stages)
     for deal in np.repeat(ids, calls):
-        crm.log("call", [str(deal)], at=now - 86_400 * draw.uniform(1, 60))
+        crm.log("call", [str(deal)], at=midnight - 86_400 * draw.uniform(0, 60))
     connection = connect(api, crm)
     deals, log = (
         ok(pull(api, connection, fields, object="deals", **part), 201)["dataset_id"]
         for fields, part in ((["stage"], {}), ([], {"part": "activities"}))
     )
-    today = time.strftime("%Y-%m-%d", time.gmtime(now))
+    today = time.strftime("%Y-%m-%d", time.gmtime(midnight))
     recipe = {"dataset_id": deals, "events": [{"dataset_id": log}], "as_of": today}
     combined = ok(api.post("/v1/datasets/combine", json=recipe), 201)
     coding = {"positive": ["won"], "negative": ["lost"], "features": ["events so far"]}
@@ -205,7 +205,7 @@ def test_a_crms_deals_are_scored_on_their_own_activities(api, crm):
     assert list(map(crm.score, ids[-20:])) == pytest.approx(expected.to_list(), abs=1e-6)
 
     for _ in range(3):
-        crm.log("call", ids[-1:], at=now - 86_400)
+        crm.log("call", ids[-1:], at=midnight - 3600)
     assert counts(run(api, sync, as_of=today))["written"] == 1
     assert crm.score(ids[-1]) > expected[-1]
 

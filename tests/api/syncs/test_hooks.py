@@ -58,7 +58,8 @@ def test_events_are_answered_at_once_scored_later_and_do_not_loop(service, hubsp
     assert len(hubspot.writes) == 2
 
 
-def test_the_workflow_action_returns_the_apis_score(sqlite_service, api, hubspot, model):
+def test_the_workflow_action_returns_the_apis_score(sqlite_service, api, hubspot):
+    model = stage_model(api)  # Of its own, since it reads the model's score log.
     [lead_id] = hubspot.load([{"size": 80.5, "source": "web"}])
     path = f"/v1/hooks/hubspot/action/{new_sync(api, hubspot, model)['id']}"
 
