@@ -112,6 +112,12 @@ class DriftWatch(BaseModel):
                 self.first_day, self.window_days = day, window
                 self.usual = {n: UsualSpread(bins=_halves(model, n, columns[n])) for n in ageing}
             ageing = set(self.usual)
+        elif "churn_risk" in model.outputs and not (table.origin and table.origin.as_of_column):
+            # Its training had the leavers too, so those who stayed differ in every driver.
+            if self.first_day is None:
+                self.first_day, lasting = day, [n for n in columns if n not in ageing]
+                self.usual = {n: UsualSpread(bins=model.spreads[n]) for n in lasting}
+            ageing = set(columns)
         measured, only_open = table.origin.measured if table.origin else (), is_open[rows].all()
         found = {}
         for name, values in columns.items():

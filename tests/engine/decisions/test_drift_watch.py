@@ -8,7 +8,7 @@ import pytest
 
 from app.engine.decisions.drift import drift
 from app.engine.decisions.drift_watch import DriftWatch
-from tests.support.training import draw, fit, table_of
+from tests.support.training import as_version, draw, fit, table_of
 
 START, TRAINED_ON, SHIFT_ON = date(2024, 1, 1), 364, 490
 WEEKS = range(TRAINED_ON, TRAINED_ON + 365, 7)
@@ -127,3 +127,22 @@ def test_a_few_new_leads_a_run_add_up_to_a_reading(trained, market):
         watch.read_arrivals(trained.model, trained.figures.drivers, new)
         found.append(watch.drifted)
     assert not any(found[:15]) and found[-5:] == [["source"]] * 5
+
+
+def test_customers_who_stayed_are_held_against_themselves_and_not_against_the_leavers():
+    random, size = np.random.default_rng(0), 4000
+    plan = random.choice(["monthly", "yearly"], size)
+    left = random.random(size) < np.where(plan == "monthly", 0.75, 0.15)
+    past = table_of({"plan": plan, "churned": left * 1})
+    version, watch = as_version(fit(past, "churned"), past), DriftWatch()
+
+    def drifted(week, plans):
+        everybody, day = np.ones(len(plans), bool), date(2025, 1, 1) + timedelta(7 * week)
+        table, drivers = table_of({"plan": plans}), version.figures.drivers
+        watch.read_export(
+            version.model, drivers, table, among=everybody, is_open=everybody, day=day
+        )
+        return watch.drifted
+
+    assert not any(drifted(week, plan[~left]) for week in range(8))
+    assert [drifted(week, plan[left]) for week in range(8, 13)][-1] == ["plan"]
