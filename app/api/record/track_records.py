@@ -42,6 +42,7 @@ from app.platform.runtime import Runtime
 
 _ONE_AT_A_TIME = "track records"
 _READY = job_state(None)
+_IS_OFF = "The score log is switched off, so there is no track record."
 _MICROSECONDS_A_DAY = int(SECONDS_A_DAY * 10**6)
 
 
@@ -72,7 +73,7 @@ def read(runtime: Runtime, name: str, links: Links | None = None) -> TrackRecord
         return links.add(as_answer(stored)) if links else as_answer(stored)
     verdict = "No outcomes have come yet. Add a newer export, or let a sync bring them."
     if not runtime.settings.score_log_days:
-        verdict = "The score log is switched off, so there is no track record."
+        verdict = _IS_OFF
     meaning = live.figures.meaning or "win"
     return TrackRecordAnswer(id="", model=live.name, verdict=verdict, meaning=meaning, **_READY)
 
@@ -133,7 +134,7 @@ def take_outcomes(
         scored = pl.concat([ledger.select(first_scores.columns), first_scores])
         if scored.is_empty():
             finding = f"No score by '{name}' is on record. A score is kept if its lead has an id."
-            raise Problem("no_scores", finding)
+            raise Problem("no_scores", finding if runtime.settings.score_log_days else _IS_OFF)
         judged, recipe = with_its_trace(runtime, live), live.lineage.recipe
         reading = read_outcomes(terms, judged.model, recipe, scored, table, day_number(exported_by))
         if not by_sync:

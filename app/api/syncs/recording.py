@@ -47,7 +47,13 @@ def log_changes(record: RunRecord, version: LoadedVersion, rows: pl.DataFrame) -
         allows_for_age=True,
         shown_closed=False,
     )
-    write_scores(runtime, version.name, version.version, scores, changes_only=True)
+    window = None
+    if track_records.has_a_track_record(version):
+        horizon = track_records.horizon_for(runtime, version)
+        window = horizon.days if horizon.window else None
+    write_scores(
+        runtime, version.name, version.version, scores, changes_only=True, window_days=window
+    )
 
 
 @periodic(seconds=3600)

@@ -80,6 +80,10 @@ def test_only_changes_are_written_for_a_sync(runtime, version):
         rows = pl.DataFrame(rows | {"allows_for_age": True, "shown_closed": False})
         log_rows.write_scores(runtime, "leads", 1, rows, changes_only=True)
     assert stored(runtime) == ["moves"] * 3 + ["same"]
+    for day in (29, 31):
+        later = rows.with_columns(scored_at=pl.lit(day * 86_400 * 10**6, pl.Int64))
+        log_rows.write_scores(runtime, "leads", 1, later, changes_only=True, window_days=30)
+    assert stored(runtime) == ["moves"] * 4 + ["same"] * 2
 
 
 def test_rows_go_when_they_are_old_or_their_model_goes(runtime, version, monkeypatch):

@@ -48,6 +48,7 @@ def test_a_forecast_is_held_against_the_part_of_it_that_is_due(sqlite_client):
     assert ok(client.get(f"/v1/forecasts/{forecast['id']}/track-record")) == found
     assert found["verdict"] in client.get(forecast["report_url"]).text
 
+    refused(send(later[::2]), 422, "leads_absent")
     later.loc[won.index[won.index % 3 > 0], "phase"] = "Dropped"
     undated = ok(send(later[["id", "phase"]], as_of=found["as_of"]))["measures"][0]
     assert (undated["in_range"], undated["periods"]) == (False, [])
@@ -97,6 +98,7 @@ def test_a_valuation_of_subscribers_is_held_against_those_who_stayed(sqlite_clie
 
     [value] = ok(send(later, as_of=as_of))["measures"]
     assert (value["actual"], value["in_range"]) == (50 * stayed.clip(max=4).sum(), True)
+    refused(send(later[later.churned == 0], as_of=as_of), 422, "leads_absent")
     [rate] = ok(send(later, as_of=as_of, close_column=False))["measures"]
     assert (rate["actual"], rate["in_range"]) == (50 * (stayed >= 4).sum(), True)
     assert rate["expected"] == pytest.approx(valuation["periods"][3]["value"])

@@ -47,9 +47,18 @@ def without_erased(
 
 
 def write_scores(
-    runtime: Runtime, name: str, version: int, rows: pl.DataFrame, *, changes_only: bool = False
+    runtime: Runtime,
+    name: str,
+    version: int,
+    rows: pl.DataFrame,
+    *,
+    changes_only: bool = False,
+    window_days: float | None = None,
 ) -> None:
-    """`rows` have the log's other columns. Writing them twice does no harm."""
+    """`rows` have the log's other columns. Writing them twice does no harm.
+
+    A score for a window of days is a new promise once that has passed, and so counts as a change.
+    """
     database, ids = runtime.database, logged_ids(rows["lead_id"])
     # In the order of the key, a transaction touches the fewest pages.
     rows = rows.with_columns(lead_id=ids).fill_nan(None).drop_nulls().sort("lead_id")
@@ -60,16 +69,21 @@ def write_scores(
             is_there = sa.exists().where(Version.name == name, Version.version == version)
             wanted = sa.select(new, *own).where(is_there)
             if changes_only:
-                wanted = wanted.where(_is_a_change(new, name, version))
+                wanted = wanted.where(_is_a_change(new, name, version, window_days))
             session.execute(insert_from(database, LoggedScore, wanted))
 
 
-def _is_a_change(new: sa.Subquery, name: str, version: int) -> sa.ColumnElement[bool]:
+def _is_a_change(
+    new: sa.Subquery, name: str, version: int, window_days: float | None
+) -> sa.ColumnElement[bool]:
     differs = (
         (LoggedScore.version != version)
         | (LoggedScore.grade != new.c.grade)
         | (sa.func.abs(LoggedScore.value - new.c.value) >= _SMALLEST_CHANGE)
     )
+    if window_days:
+        window = sa.literal(timedelta(window_days) // _MICROSECOND, sa.BigInteger)
+        differs |= new.c.scored_at - LoggedScore.scored_at >= window
     own = sa.select(differs).where(LoggedScore.model == name, LoggedScore.lead_id == new.c.lead_id)
     from_the_latest = own.order_by(LoggedScore.scored_at.desc()).limit(1).scalar_subquery()
     return sa.func.coalesce(from_the_latest, sa.true())

@@ -9,6 +9,7 @@ import polars as pl
 from pydantic import Field
 
 from app.engine.decisions.forecasts.figures import Expected, ForecastFigures
+from app.engine.decisions.record.ledger import NEGLIGIBLE
 from app.engine.decisions.record.outcomes import Reading
 from app.engine.decisions.result import Described
 from app.engine.decisions.valuation_figures import PeriodValue
@@ -226,7 +227,16 @@ def subscribers_outturn(
 def _absent(listed: pl.DataFrame, reading: Reading, one: str, taken_as: str) -> list[Note]:
     if not (count := listed.join(reading.leads, "lead_id", "anti").height):
         return []
-    finding = f"The file lacks {count:,} of the {counted(listed.height, one)}, taken as {taken_as}."
+    lacks = f"The file lacks {count:,} of the {counted(listed.height, one)}"
+    # An export of closed deals lacks the open ones, and one with no yes at all may lack just those.
+    is_doubtful = count > NEGLIGIBLE * listed.height or 1 not in reading.leads["outcome"]
+    if is_doubtful and reading.export != "closed_only":
+        text = f"{lacks}. Are they all {taken_as}?"
+        remedy = "If so, send `missing_means_no` as true. If not, give an export with all of them."
+        raise question(
+            "leads_absent", text, field="missing_means_no", choices=[True], remedy=remedy
+        )
+    finding = f"{lacks}, taken as {taken_as}."
     return [note("outcomes_unknown", finding) | {"caution": True}]
 
 
