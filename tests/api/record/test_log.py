@@ -19,10 +19,14 @@ from app.api.models.scoring.tables import LoggedScore
 from app.api.record import erasing, track_records
 from app.api.record.backdating import backdate
 from app.api.record.tables import LeadOutcome, StoredRecord
+from app.api.syncs.connection_tables import Connection
+from app.api.syncs.recording import forget_leads_of_old_runs
+from app.api.syncs.tables import Run, RunLead, Sync
 from app.engine.decisions.record.outcomes import OutcomeTerms
 from app.engine.features.calendar import calendar_day, today
 from app.platform import bulk
 from app.platform.db import utc_now
+from app.platform.jobs.tables import Job
 from app.platform.runtime import Runtime
 from tests.support.training import fit, prospects, table_of
 
@@ -144,3 +148,23 @@ def test_a_version_of_another_outcome_is_not_held_against_this_one(runtime, vers
     backdate(runtime, version=version, leads=table_of(leads), days=np.full(40, today() + 1))
     skipped = track_records.read(runtime, "leads").skipped
     assert [(each.reason, each.rows) for each in skipped] == [("other_outcome", 1)]
+
+
+def test_the_leads_that_a_run_lists_go_with_the_log(runtime):
+    rows = [
+        Connection(id="c", name="CRM", crm="hubspot", url="", sealed_secrets=b""),
+        Sync(id="s", connection_id="c", destination="leadlift", settings={}),
+        Job(id="j", kind="run", resource_id="r", status="ready"),
+    ]
+    for name, days in (("old", 2), ("new", 0)):
+        run = Run(id=name, sync_id="s", job_id="j", trigger="request", request={}, result={})
+        run.created_at = utc_now() - timedelta(days)
+        rows += [run, RunLead(run_id=name, lead_id=name, outcome="failed")]
+    for row in rows:
+        with runtime.database.write() as session:
+            session.add(row)
+    forget_leads_of_old_runs(runtime)
+    assert stored(runtime, RunLead.lead_id) == ["new", "old"]
+    with closing(Runtime(runtime.settings.model_copy(update={"score_log_days": 0}))) as off:
+        forget_leads_of_old_runs(off)
+    assert stored(runtime, RunLead.lead_id) == ["new"]
