@@ -22,12 +22,11 @@ def _by_month(record: TrackRecordAnswer) -> Chart:
         [getattr(month, figure) / month.leads for month in record.months]
         for figure in ("wins", "expected_wins", "expected_wins_low", "expected_wins_high")
     )
-    numbers = [12 * int(each.month[:4]) + int(each.month[5:]) for each in record.months]
-    months = [each - numbers[0] + 1 for each in numbers]
+    months = [12 * int(each.month[:4]) + int(each.month[5:]) - 1 for each in record.months]
     return Chart(
         "Promised against what came",
-        f"Month 1 is {record.months[0].month}. Newer months have had less of their time.",
-        Axis("Month of the first score", "count"),
+        "Newer months have had less of their time.",
+        Axis("Month of the first score", "month"),
         Axis("So far", "percent", (0, 1.1 * max(*high, *won) or 1)),
         [
             Layer("line", months, promised, "Promised"),

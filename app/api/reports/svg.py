@@ -4,6 +4,7 @@ import io
 import pickle
 import secrets
 import threading
+from calendar import month_abbr
 from functools import lru_cache
 from typing import Any
 from xml.etree import ElementTree
@@ -99,12 +100,16 @@ def _label(drawn: matplotlib.axis.Axis, axis: Axis) -> None:
     separator = "" if may_be_a_year((low + high) / 2) and low > 1000 else ","
 
     def text(value: float, _position: float) -> str:
+        if axis.unit == "month":
+            year, month = divmod(round(value), 12)
+            return f"{month_abbr[month + 1]}\n{year}"
         if abs(value) < 1e-9 * (high - low):
             return "0%" if axis.unit == "percent" else "0"
         return f"{value / scale:{separator}.10g}{suffix}".replace("-", "−")
 
     drawn.set_label_text(axis.title)
-    drawn.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10], integer=axis.unit == "count"))
+    steps = [1, 2, 3, 6, 10] if axis.unit == "month" else [1, 2, 5, 10]
+    drawn.set_major_locator(MaxNLocator(6, steps=steps, integer=axis.unit in ("count", "month")))
     drawn.set_major_formatter(text)
 
 

@@ -164,6 +164,8 @@ def _advice(
         )
         if decision.figures.get("results"):
             text = "read what came of “{}”."
+        elif decision.figures.get("targeted") == 0:
+            text = "read why “{}” is empty."
         if decision.dataset_id:
             steps[decision.created_at] = Advice(text, decision.title, target)
     return steps[max(steps)] if steps else None

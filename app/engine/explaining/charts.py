@@ -36,8 +36,10 @@ class Layer:
 
 @dataclass(frozen=True)
 class Axis:
+    """A `month` is counted from January of the year 0."""
+
     title: str = ""
-    unit: Literal["number", "count", "percent", "times"] = "number"
+    unit: Literal["number", "count", "percent", "times", "month"] = "number"
     limits: tuple[float, float] | None = None
 
 

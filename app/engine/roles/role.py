@@ -27,5 +27,5 @@ class Role(BaseModel, frozen=True):
     def stated(
         cls, role: str, column: str, field: str, values: list[str | None] | None = None
     ) -> Self:
-        why = "The request names it."
+        why = "The settings name it."
         return cls(role=role, column=column, evidence=why, certain=True, field=field, values=values)

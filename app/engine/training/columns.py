@@ -142,7 +142,7 @@ def _set_aside(spec: Specification, choice: ChosenColumns, reserved: Reserved) -
     reasons = {name: why for name, why in unless_named.items() if name and name not in choice.named}
     if reserved.segment_by:
         reasons[reserved.segment_by] = Reason("segment", "It chooses the segment's model.")
-    return reasons | dict.fromkeys(spec.exclude, Reason("excluded", "The request leaves it out."))
+    return reasons | dict.fromkeys(spec.exclude, Reason("excluded", "The settings leave it out."))
 
 
 def _parse(

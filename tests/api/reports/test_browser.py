@@ -78,7 +78,7 @@ def test_the_arms_of_a_test_stay_text_from_the_model_to_the_results(tab, demo_cl
     outcomes = upload(demo_client, new[["ref"]].assign(won=past.won).to_csv(index=False))
     address = f"/v1/campaigns/{campaign['id']}/results"
     results = ok(demo_client.post(address, json={"dataset_id": outcomes["id"]}), 201)
-    text = open_report(tab, campaign)
+    text = " ".join(open_report(tab, campaign).split())
     assert all(words in text for words in (results["verdict"], *LEVELS[1:]))
 
 

@@ -122,11 +122,12 @@ def test_a_linear_report_loses_only_its_dots_with_the_data_set(client):
 def test_a_campaign_report_gives_its_figures_and_both_baselines(client):
     campaign = ok(client.get("/v1/campaigns/demo-campaign"))
     report = Report(client.get("/v1/campaigns/demo-campaign/report"))
-    assert report.headline == (
+    assert report.headline == "The campaign paid."
+    assert (
         f"Contact {campaign['targeted']} of {campaign['leads']} leads, "
         f"for an expected profit of {campaign['expected_profit']:,.0f}. It stops paying if "
         f"{campaign['break_even_anyway_share']:.0%} of its wins would come anyway."
-    )
+    ) in report.text
     low, high = campaign["expected_profit_low"], campaign["expected_profit_high"]
     assert f"{low:,.0f} to {high:,.0f}" in report.text
     for baseline in campaign["baselines"].values():
@@ -146,7 +147,7 @@ def test_a_campaign_that_contacts_nobody_says_so(client):
 
     request["where"] = [{"column": "source", "op": "eq", "value": "pigeon"}]
     empty = ok(client.post("/v1/campaigns", json=request), 201)
-    assert "No row of the data set could be" in Report(client.get(empty["report_url"])).text
+    assert "No row of the file could be" in Report(client.get(empty["report_url"])).text
 
 
 def test_a_valuation_report_gives_its_figures_and_assumptions(client):

@@ -73,7 +73,7 @@ def match_outcomes(
                 # The sales cycle says whether to wait. A lead that is still open has not won.
                 values[np.isnan(values) & ~read.blank] = float(read.meaning == "churn")
             yes, matching = by_lead(terms, read.column, ids, their_ids, values)
-    why = "The request names it." if terms.id_column else "The contact list has it."
+    why = "The settings name it." if terms.id_column else "The contact list has it."
     id_role = Role(role="id", column=their_ids.name, evidence=why, certain=True, field="id_column")
     wins = yes if read.meaning == "win" else 1 - yes
     return Matched(wins, matching, [id_role, read.role], read.reading)
@@ -206,7 +206,7 @@ def _meaning(
     yes = set(map(answer_key, coding.positive))
     said = find_direction(name, *coding)
     if terms.meaning:
-        meaning, evidence = terms.meaning, "The request says so."
+        meaning, evidence = terms.meaning, "The settings say so."
     elif is_the_models and yes <= set(map(answer_key, known.positive)):
         meaning, evidence = known.meaning, "The model learnt it so."
     elif is_the_models and yes <= set(map(answer_key, known.negative)):

@@ -144,7 +144,7 @@ def _read_statuses(
     export: Export = "yeses_only" if terms.missing_means_no else "whole"
     if export == "whole" and known.meaning == "win" and _lacks_open_leads(leads, read):
         export = "closed_only"
-    why = "The request names it." if terms.id_column else "The model knows its leads by it."
+    why = "The settings name it." if terms.id_column else "The model knows its leads by it."
     role = Role(role="id", column=id_columns[1], evidence=why, certain=True, field="id_column")
     reading = Reading(
         leads.with_columns(silent=silent).filter(silent | ~absent).drop("open"),
@@ -206,7 +206,7 @@ def _dates(
     guess: str | None = None,
 ) -> _Dates:
     if stated:
-        name, why = table.column(stated, f"`{field}`").name, "The request names it."
+        name, why = table.column(stated, f"`{field}`").name, "The settings name it."
     elif stated is None and (found := table.find(usual or "")):
         name, why = found.name, "The model learnt it so."
     elif stated is None and guess:

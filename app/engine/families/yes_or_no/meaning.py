@@ -49,7 +49,7 @@ def settle_meaning(
 
 def _direction(history: History, options: YesOrNoOptions, coding: Coding) -> tuple[Direction, str]:
     if options.meaning:
-        return Direction(options.meaning, certain=True), "The request says so."
+        return Direction(options.meaning, certain=True), "The settings say so."
     said = find_direction(options.target, *coding)
     made = history.table.origin and history.table.origin.outcome
     if made and made.column == options.target and made.is_absence and not said.certain:
