@@ -11,6 +11,7 @@ from app.api.models.schemas import TrainRequest
 from app.api.models.service import train_now
 from app.console.forms import files
 from app.console.forms.outcomes import likely_history
+from app.engine.decisions.campaigns.figures import CampaignOutcome
 from app.platform.db import utc_now
 from tests.support.training import prospects, table_of
 
@@ -73,6 +74,22 @@ def test_a_list_is_made_from_the_leads_that_wait(runtime, store, version):
     assert menu(runtime, need)[1] == "came with it"
     store("this week's", WAITING, 2)
     assert menu(runtime, need)[1] == "this week's"
+    store("what became of them", PAST, 1)
+    assert menu(runtime, need)[1] == "this week's"
+
+
+def test_outcomes_are_in_a_later_file_that_has_the_id_or_the_outcome(runtime, store):
+    known = CampaignOutcome(
+        id_column="id", column="won", positive=["yes"], negative=["no"], meaning="win"
+    )
+    need = files.of_outcomes(known).since(utc_now() - timedelta(days=10))
+    store("from before", PAST.assign(id=1), 20)
+    store("unrelated", WAITING)
+    assert menu(runtime, need) == ({"from before", "unrelated"}, None)
+    store("buyers", WAITING.assign(id=1), 2)
+    assert menu(runtime, need)[1] == "buyers"
+    store("next export", PAST.assign(id=1), 3)
+    assert menu(runtime, need)[1] == "next export"
 
 
 def test_a_version_is_checked_on_other_leads_and_compared_on_outcomes(runtime, store, version):

@@ -167,7 +167,10 @@ def test_users_text_stays_text(admin):
         pl.col("won").replace("yes", MARKUP).alias(f"won {MARKUP}"),
     )
     admin.upload(as_file(f"{MARKUP}.csv", frame))
-    pages = [lambda: None, lambda: admin.click("Who will buy?")]
+    admin.sees(MARKUP)
+    admin.go("/")
+    admin.sees(MARKUP.partition('"')[0])  # A browser escapes the quotes in a file's name.
+    pages = [lambda: admin.click("Open it"), lambda: admin.click("Who will buy?")]
     pages.append(lambda: admin.main.get_by_role("radio").first.check())
 
     def train_it():
@@ -182,7 +185,7 @@ def test_users_text_stays_text(admin):
         admin.click("Score")
         admin.sees("Why")
 
-    for step in (*pages, train_it, try_a_lead, lambda: admin.go("/")):
+    for step in (*pages, train_it, try_a_lead, lambda: admin.go("/console/models")):
         step()
         admin.sees(MARKUP)
         assert admin.main.locator("img").count() == 0
@@ -192,9 +195,9 @@ def test_users_text_stays_text(admin):
 def test_it_works_without_scripts(browser, sqlite_server):
     with browser.new_context(java_script_enabled=False) as context:
         person = Person(context.new_page(), sqlite_server).sign_in()
-        person.upload(as_file("leads.csv", leads_csv()))
+        person.upload(as_file("leads.csv", pl.read_csv(leads_csv()).rename({"won": "y"})))
         person.click("Who will buy?")
-        person.tick("Which column says who bought?", "won")
+        person.tick("Which column says who bought?", "y")
         person.click("Train the model")
         person.sees("Your answers led to more")
         expect(person.box("Values that mean yes", "yes")).to_be_checked()

@@ -8,6 +8,7 @@ import xlsxwriter
 from playwright.sync_api import expect
 
 from app.demo import pipeline, shop, synthetic, website
+from app.engine.explaining.number_formats import money
 from tests.support.api import ok, train, unique_name, upload
 from tests.support.console import as_file
 
@@ -28,7 +29,7 @@ def shown(person, kind):
     return ok(person.server.client.get(f"/v1/{kind}/{person.tab.url.rpartition('/')[2]}"))
 
 
-def test_from_a_workbook_to_a_contact_list_in_eight_clicks_and_later_its_results(person):
+def test_from_a_workbook_to_a_contact_list_in_seven_clicks_and_later_its_results(person):
     client = person.server.client
     person.inspects("Whom to contact")
     person.upload(
@@ -37,7 +38,7 @@ def test_from_a_workbook_to_a_contact_list_in_eight_clicks_and_later_its_results
     )
     person.inspects("4,000 rows and 12 columns, read from the sheet Export")
     person.click("Who will buy?")
-    person.tick("Which column says who bought?", "won")
+    expect(person.box("Which column says who bought?", "won")).to_be_checked()
     expect(person.box("Values that mean yes", "yes")).to_be_checked()
     person.inspects("Would you know this when a lead comes in?")
     person.click("Train the model")
@@ -52,7 +53,7 @@ def test_from_a_workbook_to_a_contact_list_in_eight_clicks_and_later_its_results
     person.click("Make the list")
     person.inspects("for an expected profit of")
     contacts = person.download("Download the contact list")
-    assert person.clicks == 8
+    assert person.clicks == 7
 
     plain = train(client, model["dataset_id"], "won")
     assert plain["coefficients"] == model["coefficients"]
@@ -61,8 +62,9 @@ def test_from_a_workbook_to_a_contact_list_in_eight_clicks_and_later_its_results
     assert ok(client.post("/v1/campaigns", json=request))["targeted"] == len(contacts) > 100
     assert all(row["lead_id"].startswith("L") for row in contacts)
 
-    person.click("Try other figures")
+    person.click("as a control group")
     expect(person.field("Value of a win")).to_have_value("2000")
+    expect(person.box("Control group", "None")).not_to_be_checked()
     person.tick("Control group", "20%")
     person.click("Make the list")
     held_out = person.download("Download the control group")
@@ -73,6 +75,11 @@ def test_from_a_workbook_to_a_contact_list_in_eight_clicks_and_later_its_results
     person.inspects("File with the outcomes")
     person.click("Work out the results")
     person.inspects("Measured effect")
+    results = shown(person, "campaigns")["results"]
+    assert results["verdict"].startswith(person.main.locator("h1").inner_text())
+    person.go("/console/campaigns")
+    person.sees(f"{money(results['effect']['added_profit'])} added")
+    person.tab.go_back()
     person.click("Learn from the results")
     person.inspects("Whom does a contact win over?")
     expect(person.field("Test groups")).not_to_have_value("")
@@ -126,19 +133,26 @@ def test_churn_to_a_valuation_and_an_offer_with_the_services_question_on_the_way
 def test_an_order_log_to_customer_values(person):
     person.upload(as_file("orders.csv", shop.orders()))
     person.click("What are my buyers worth?")
-    person.choose("Customer", "customer_id")
-    person.choose("Amount", "amount")
+    expect(person.field("Customer")).to_have_value('"customer_id"')
+    expect(person.field("Amount")).to_have_value('"amount"')
     person.inspects("Day of the order")
     person.click("Train the model")
     person.inspects("The backtest")
     person.click("Value your customers")
     person.type("Periods to look ahead", 12)
     person.type("Margin", 30)
+    person.unfold("More options")
+    person.type("As of", "2025-06-30")
     person.click("Value them")
     person.inspects("That is the margin to expect")
     rows = person.download("Download the customers' values")
     total = sum(float(row["leadlift_clv"]) for row in rows)
     assert abs(total / shown(person, "valuations")["total_clv"] - 1) < 1e-4
+    person.click("Add what came")
+    expect(person.field("File with the outcomes")).to_have_value("")
+    person.choose("File with the outcomes", "orders.csv")
+    person.click("Compare")
+    person.inspects("What came, up to")
 
 
 def test_a_randomised_test_is_noticed_and_then_each_arm_has_a_cost(admin):

@@ -1,7 +1,7 @@
 """Which files fit a job, and which is the likeliest. Only names and origins are read."""
 
 from collections.abc import Callable, Collection, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from functools import lru_cache
 from typing import TypeAlias
@@ -60,6 +60,14 @@ class Need:
             and not (self.any_of and present.isdisjoint(_keys(self.any_of)))
         )
 
+    def since(self, promised_at: datetime) -> "Need":
+        """What came of a promise is hardly in a file that was here before it."""
+
+        def likelihood(file: Dataset, own: Dataset | None) -> int:
+            return self.likelihood(file, own) if file.created_at > promised_at else 0
+
+        return replace(self, likelihood=likelihood)
+
     def likeliest(self, files: Sequence[Dataset]) -> str | None:
         """Of files that fit. Among equals, the newest."""
         own = next((each for each in files if each.id == self.own), None)
@@ -93,13 +101,17 @@ def has_open_leads(version: LoadedVersion) -> bool:
 
 
 def to_score(version: LoadedVersion) -> Need:
-    """Leads that still wait for their outcome are the likeliest."""
+    """Leads that still wait for their outcome are the likeliest.
+
+    Where all the leads of the history were settled, so are those of its next export.
+    """
+    exports_hold_waiting = has_open_leads(version) or version.figures.meaning == "churn"
 
     def likelihood(file: Dataset, own: Dataset | None) -> int:
         if file is own:
             return 3 if has_open_leads(version) else 1
         if has_values(file, version.request.target):
-            return 4 if _is_newer(file, own) else 0
+            return (4 if exports_hold_waiting else 3) if _is_newer(file, own) else 0
         return 4 if _is_newer(file, own, within=_ONE_SITTING) else 2
 
     return Need(columns=version.columns, own=version.request.dataset_id, likelihood=likelihood)
@@ -140,17 +152,13 @@ def to_train_like(version: LoadedVersion) -> Need:
     )
 
 
-def of_outcomes(
-    known: CampaignOutcome | None, *, since: datetime | None, but_not: str | None = None
-) -> Need:
-    """Its columns can be chosen, so any file may do. A likely one came `since` the last results."""
+def of_outcomes(known: CampaignOutcome | None) -> Need:
+    """Its columns can be chosen, so any file may do. A likely one has the id or the outcome."""
 
     def likelihood(file: Dataset, _own: Dataset | None) -> int:
-        expected = (known.id_column, known.column) if known else ()
-        found = sum(has_values(file, each) for each in expected)
-        return (file.created_at > since) * (1 + found) if since else int(found == len(expected))
+        return has_values(file, known.id_column) + has_values(file, known.column) if known else 1
 
-    return Need(but_not=but_not, likelihood=likelihood)
+    return Need(likelihood=likelihood)
 
 
 def to_replace(source: Lineage) -> Need:

@@ -14,7 +14,9 @@ from app.engine.scorecard.scorecard import Scorecard
 from app.engine.tables.table import Table
 from app.platform.runtime import Runtime
 
-_UNKNOWN = "Not known"
+# A model may have learnt much from a blank, so it is not the same as an answer that is left open.
+BLANKS = "What you leave empty counts as a blank in your file."
+_BLANK = "(blank)"
 # No model knows it, so it scores as any value that was rare or absent in training.
 _ANOTHER = Option("not in the list", "Another")
 _YES_OR_NO = [Option(True, "Yes"), Option(False, "No")]
@@ -45,7 +47,7 @@ def field_for(model: Scorecard, source: Source, name: str | Path, label: str) ->
     if model.unvalidated:  # Its columns' types and its reference levels are not known yet.
         return Text(name, label)
     if source.type == "boolean":
-        return Choice(name, label, options=_YES_OR_NO, empty=_UNKNOWN)
+        return Choice(name, label, options=_YES_OR_NO, empty=_BLANK)
     if source.type == "date":
         return Date(name, label)
     recipes = (equation.recipe.encodings for equation in model.equations.values())
@@ -56,7 +58,7 @@ def field_for(model: Scorecard, source: Source, name: str | Path, label: str) ->
     if source.name == model.segment_by:
         labels += [segment.label for segment in model.segments.values()]
     if known := sorted(set(labels), key=str.lower):
-        return Choice(name, label, options=[Option(each, each) for each in known], empty=_UNKNOWN)
+        return Choice(name, label, options=[Option(each, each) for each in known], empty=_BLANK)
     if source.type == "category":
         return Text(name, label)
     typical = [each.typical for each in encodings if not isinstance(each, CategoryEncoding)]

@@ -29,6 +29,19 @@ def candidates(table: Table) -> list[Option]:
     )
 
 
+def evident(table: Table, meaning: Meaning) -> str | None:
+    """The one column whose own words say that it holds wins, or departures."""
+
+    def says_so(column: Column) -> bool:
+        yes, no = _obvious_coding(table, column.name)
+        said = find_direction(column.name, yes, no)
+        return bool(yes) and said.certain and said.meaning == meaning
+
+    named = (x for x in table.columns if x.type != "date" and _could_be(x) and _tells_fates(x))
+    found = [each.name for each in named if says_so(each)]
+    return found[0] if len(found) == 1 else None
+
+
 def likely_history(uploaded: Sequence[Dataset]) -> Dataset:
     """Of files that came together, the one to learn from.
 

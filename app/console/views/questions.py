@@ -8,6 +8,11 @@ from app.console.forms.fields import Choice, Number, Option
 from app.console.forms.form import Form
 from app.console.wording import FOUND
 from app.engine.money.lifetime import TimeUnit
+from app.engine.roles.amounts import is_a_cost
+from app.engine.roles.events import names_a_person
+from app.engine.roles.names import is_account, is_money
+from app.engine.roles.outcomes import Meaning
+from app.engine.roles.tenure import is_tenure
 from app.engine.tables.table import Table
 from app.engine.training.study.randomness import MOST_ARMS
 
@@ -23,7 +28,7 @@ class BusinessQuestion(NamedTuple):
 
 
 def _who_buys(form: Form, table: Table) -> list[str | None]:
-    target = _add_outcome(form, table, "Which column says who bought?")
+    target = _add_outcome(form, table, "Which column says who bought?", "win")
     if target:
         outcomes.add_meaning(form, target, usual="win")
     hint = "Optional. The model then also predicts what a lead is worth if won."
@@ -34,10 +39,11 @@ def _who_buys(form: Form, table: Table) -> list[str | None]:
 
 def _who_leaves(form: Form, table: Table) -> list[str | None]:
     form.set("meaning", "churn")
-    target = _add_outcome(form, table, "Which column says who left?", of_leaving=True)
+    target = _add_outcome(form, table, "Which column says who left?", "churn")
     hint = "How long each has stayed, or the day on which they joined. It gives better values."
     options = choices.columns(table, "number", "date")
-    if tenure := form.add(Choice("tenure_column", options=options, hint=hint)):
+    field = Choice("tenure_column", options=options, hint=hint)
+    if tenure := _add_named(form, field, is_tenure):
         units = [Option(unit, f"{unit.title()}s") for unit in get_args(TimeUnit)]
         form.add(Choice("tenure_unit", options=units, empty=FOUND))
         _add_leavers(form)
@@ -57,7 +63,7 @@ def _add_leavers(form: Form) -> None:
 
 
 def _what_a_contact_adds(form: Form, table: Table) -> list[str | None]:
-    target = _add_outcome(form, table, "Which column has the outcome?")
+    target = _add_outcome(form, table, "Which column has the outcome?", "win")
     if target:
         outcomes.add_meaning(form, target, usual=None)
     groups = [c for c in table.columns if 2 <= c.distinct + bool(c.missing) <= MOST_ARMS + 1]
@@ -81,23 +87,32 @@ def _what_buyers_are_worth(form: Form, table: Table) -> list[str | None]:
     dates, amounts = choices.columns(table, "date"), choices.columns(table, "number")
     day = Choice("date_column", "Day of the order", options=dates, required=True)
     day.default = choices.the_only(dates)
+    customer = Choice("id_column", "Customer", options=customers, required=True)
+    amount = Choice("amount_column", options=amounts, empty="None: count purchases only")
     return [
-        form.add(Choice("id_column", "Customer", options=customers, required=True)),
+        _add_named(form, customer, lambda name: names_a_person(name) or is_account(name)),
         form.add(day),
-        form.add(Choice("amount_column", options=amounts, empty="None: count purchases only")),
+        _add_named(form, amount, lambda name: is_money(name) and not is_a_cost(name)),
     ]
 
 
-def _add_outcome(form: Form, table: Table, label: str, *, of_leaving: bool = False) -> str | None:
+def _add_named(form: Form, field: Choice, is_its_name: Callable[[str], bool]) -> str | None:
+    """The only column of such a name is preselected. An earlier request may have meant none."""
+    if not form.earlier:
+        field.default = choices.the_only([x for x in field.options if is_its_name(x.label)])
+    chosen = form.add(field)
+    return None if chosen is None else str(chosen)
+
+
+def _add_outcome(form: Form, table: Table, label: str, meaning: Meaning) -> str | None:
     options = outcomes.candidates(table)
     hint = "Is it in another file? Then combine the files first."
-    target = form.add(
-        Choice("target", label, options=options, hint=hint, required=True, in_sight=True)
-    )
-    if target is None:
+    field = Choice("target", label, options=options, hint=hint, required=True, in_sight=True)
+    field.default = outcomes.evident(table, meaning)
+    if (target := form.add(field)) is None:
         return None
     if table.find(str(target)):
-        outcomes.add_values(form, table, str(target), of_leaving=of_leaving)
+        outcomes.add_values(form, table, str(target), of_leaving=meaning == "churn")
     return str(target)
 
 

@@ -1,6 +1,6 @@
 """A model's track record, a lead's scores, and the forms that bring outcomes."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import partial
 from typing import Any
 
@@ -8,6 +8,7 @@ from fastapi import APIRouter, Response
 
 from app.api.decisions.kind import DecisionKind
 from app.api.models.registry import load_version
+from app.api.models.service import list_versions
 from app.api.models.stored import LoadedVersion
 from app.api.record import outturns, track_records, uploads
 from app.api.record.history import score_history
@@ -31,7 +32,7 @@ from app.platform.paging import Paging
 
 router = APIRouter(prefix="/console")
 
-_NEWEST_SCORES = Paging(limit=200)
+_NEWEST_SCORES, _ALL_VERSIONS = Paging(limit=200), Paging(limit=1000)
 
 
 @router.get("/models/{name}/track-record")
@@ -62,7 +63,15 @@ def add_outcomes(visit: Admin, name: str, after: str | None = None) -> Response:
     hint = "Say what became of the leads that were scored. It adds to earlier outcomes."
     title, button = f"Add outcomes for {live.name}", "Update the track record"
     form = Form(visit, title, hint=hint, button=button, earlier=attempt.request)
-    if _add_outcome_file(visit, form, live) and not live.scorecard.study.sales_cycle:
+    form.remedies = {
+        "no_scores": Hyperlink("Score a file", address("models", name, "score", "file"))
+    }
+    versions, _ = list_versions(runtime, name=live.name, paging=_ALL_VERSIONS)
+    first_trained = min(each.created_at for each in versions)
+    if (
+        _add_outcome_file(visit, form, live, since=first_trained)
+        and not live.scorecard.study.sales_cycle
+    ):
         hint = "Empty: as before. 0 if these outcomes are final."
         form.add(Number("maturity_days", "Days that an outcome takes", hint=hint))
     return attempt.answer(
@@ -79,7 +88,7 @@ def _add_form_of(kind: DecisionKind[Any, Any]) -> None:
         version = load_version(visit.runtime, f"{decision.model}@{decision.version}")
         hint = f"Hold the {kind.name} against a newer export, for the time that has passed."
         form = Form(visit, "Add what came", hint=hint, button="Compare")
-        _add_outcome_file(visit, form, version)
+        _add_outcome_file(visit, form, version, since=decision.created_at)
         record = partial(outturns.record_outturn, visit.runtime, kind, decision_id)
         if form.submit(DatedOutcomeFile.model_validate, record):
             return see(kind.plural, decision_id)
@@ -90,14 +99,15 @@ for _kind in outturns.KINDS_WITH_OUTCOMES:
     _add_form_of(_kind)
 
 
-def _add_outcome_file(visit: Visit, form: Form, version: LoadedVersion) -> bool:
+def _add_outcome_file(visit: Visit, form: Form, version: LoadedVersion, *, since: datetime) -> bool:
     """Whether one is chosen. Further fields go under "More options"."""
     label, upload = "File with the outcomes", "Upload a newer export"
     if version.model.reads_orders:
-        return bool(add_file(visit, form, label, files.to_apply(version), upload=upload))
+        need = files.to_apply(version).since(since)
+        return bool(add_file(visit, form, label, need, upload=upload))
     known, recipe = known_outcome(version.scorecard), version.lineage.recipe
     hint = "It needs the ids, and is best with the open ones and the dates too."
-    need = files.of_outcomes(known, since=None, but_not=version.request.dataset_id)
+    need = files.of_outcomes(known).since(since)
     if not (table := add_file(visit, form, label, need, hint=hint, upload=upload)):
         return False
     is_made = bool(recipe and recipe.outcome and recipe.outcome.name == known.column)
@@ -115,7 +125,7 @@ def _add_outcome_file(visit: Visit, form: Form, version: LoadedVersion) -> bool:
 @router.api_route("/models/{name}/scores", methods=["GET", "POST"])
 def look_up_scores(visit: Viewer, name: str) -> Response:
     version = load_version(visit.runtime, name)
-    hint = f"All that {version.name} has given to one lead, by any route."
+    hint = f"All that {version.name} has given to one lead: in files, by syncs and to programs."
     form = Form(visit, "A lead's scores", hint=hint, button="Look them up")
     form.links.append(Hyperlink("Back to the model", address("models", version.name)))
     hint = f"As in '{version.scorecard.id_column or 'id'}'."

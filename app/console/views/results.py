@@ -28,7 +28,7 @@ def add_results(visit: Admin, campaign_id: str) -> Response:
     if wins_back:
         hint = "Your next export of orders, or the customers' ids with who bought."
     known, since = campaign.outcome, (campaign.results or campaign).created_at
-    label, need = "File with the outcomes", files.of_outcomes(known, since=since)
+    label, need = "File with the outcomes", files.of_outcomes(known).since(since)
     if table := add_file(visit, form, label, need, hint=hint, upload="Upload the outcomes"):
         without = "None: it is a log of orders" if wins_back else None
         outcome = add_outcome_columns(form, table, known, without_outcome=without)

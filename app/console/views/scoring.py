@@ -13,7 +13,7 @@ from app.console.addresses import address
 from app.console.forms import files
 from app.console.forms.fields import Files
 from app.console.forms.form import Form, Hyperlink
-from app.console.forms.lead import add_lead
+from app.console.forms.lead import BLANKS, add_lead
 from app.console.pages import form_page
 from app.console.views.uploading import add_read_options, file_forms
 from app.console.visit import Viewer
@@ -27,7 +27,7 @@ _STORED_FILES = 20
 @router.api_route("/score", methods=["GET", "POST"])
 def try_a_lead(visit: Viewer, model: str) -> Response:
     version = load_version(visit.runtime, model)
-    hint = f"With version {version.version} of {version.name}. Leave empty what you do not know."
+    hint = f"With version {version.version} of {version.name}. {BLANKS}"
     form = Form(visit, "Try one lead", hint=hint, button="Score")
     form.links.append(Hyperlink("Back to the model", address("models", version.reference)))
     add_lead(visit.runtime, form, version)

@@ -10,7 +10,7 @@ from app.console.addresses import address
 from app.console.forms import choices, files
 from app.console.forms.fields import Choice, Number, Option
 from app.console.forms.form import Form, Hyperlink
-from app.console.forms.lead import add_lead, field_for, own_sources
+from app.console.forms.lead import BLANKS, add_lead, field_for, own_sources
 from app.console.forms.lists import add_file
 from app.console.pages import form_page
 from app.console.visit import Viewer, Visit
@@ -21,7 +21,7 @@ router = APIRouter(prefix="/console/models/{model}")
 
 _SUBJECTS = choices.words(list="The leads in a file", lead="One lead")
 _SCENARIOS = ("Were", "Or were", "Or else were")
-_ONE_LEAD = ("The lead", "Leave empty what you do not know.")
+_ONE_LEAD = ("The lead", BLANKS)
 
 
 @router.api_route("/what-if", methods=["GET", "POST"])
