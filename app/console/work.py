@@ -63,12 +63,7 @@ def work_of(runtime: Runtime, job: Job) -> JobPurpose:
         versions = address("models", reference.partition("@")[0], "versions")
         return JobPurpose(job, f"Checking {reference} on newer leads", versions)
     if job.kind == uploads.JOB_KIND:
-        upload = uploads.get_upload(runtime, job.resource_id)
-        result = address("models", upload.model, "track-record")
-        form = address("models", upload.model, "outcomes", after=job.id)
-        return JobPurpose(
-            job, f"Reading the outcomes of {upload.model}", result, form, upload.request
-        )
+        return _reading_outcomes(runtime, job)
     if job.kind == erasing.JOB_KIND:
         again = address("erasures", after=job.resource_id)
         return JobPurpose(job, "Erasing a person", address("erasures", job.resource_id), again)
@@ -77,6 +72,18 @@ def work_of(runtime: Runtime, job: Job) -> JobPurpose:
     sync = sync_of_run(runtime, job.resource_id)
     result = address("syncs", sync.id)
     return JobPurpose(job, f"Writing the scores of {sync.model}", result, form=result)
+
+
+def _reading_outcomes(runtime: Runtime, job: Job) -> JobPurpose:
+    upload = uploads.get_upload(runtime, job.resource_id)
+    return JobPurpose(
+        job,
+        f"Reading the outcomes of {upload.model}",
+        result=address("models", upload.model, "track-record"),
+        form=address("models", upload.model, "outcomes", after=job.id),
+        request=upload.request,
+        discard=partial(uploads.discard, runtime, upload),
+    )
 
 
 def _pulling(runtime: Runtime, job: Job) -> JobPurpose:

@@ -1,3 +1,5 @@
+from playwright.sync_api import expect
+
 from tests.support.api import ok, train, upload
 from tests.support.training import prospects
 
@@ -7,13 +9,21 @@ def test_outcomes_make_a_track_record_that_heads_the_model_and_can_be_shared(adm
     name = train(client, upload(client, prospects(1500).to_csv(index=False)), "won", fit="plain")[
         "name"
     ]
+    upload(client, leads[["id", "won"]].to_csv(index=False), "what became of them.csv")
+    admin.go(f"/console/models/{name}/outcomes")
+    admin.click("Update the track record")
+    admin.sees("Score a file")
+    admin.go("/")
+    admin.click(f"Discard Reading the outcomes of {name}")
+    expect(admin.main).not_to_contain_text(f"Reading the outcomes of {name}")
+
     unsettled = leads.drop(columns="won")
     for batch in (unsettled, unsettled.head(1).assign(visits=12)):
         ok(client.post(f"/v1/models/{name}/score/batch", json={"leads": batch.to_dict("records")}))
-    upload(client, leads[["id", "won"]].to_csv(index=False), "what became of them.csv")
 
     admin.go(f"/console/models/{name}")
     admin.click("Track record")
+    admin.inspects("No outcomes have come yet")
     admin.click("Add outcomes")
     admin.inspects("what became of them")
     admin.click("Update the track record")

@@ -52,6 +52,11 @@ def get_upload(runtime: Runtime, upload_id: str) -> OutcomeUpload:
     return upload
 
 
+def discard(runtime: Runtime, upload: OutcomeUpload) -> None:
+    with runtime.database.write() as session:
+        delete_job(session, upload.job_id)
+
+
 @job_handler(JOB_KIND)
 def _take_outcomes(runtime: Runtime, upload_id: str, progress: Progress) -> None:
     upload = get_upload(runtime, upload_id)
