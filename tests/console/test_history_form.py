@@ -21,13 +21,13 @@ def test_deals_are_rewound_and_built_again_for_today(person):
     person.type("Days from one cut-off to the next", 30)
     person.inspects("The value before")
     person.click("Combine")
-    person.sees("combined from your files")
+    person.sees("combined from deals.csv")
     made = ok(person.server.client.get("/v1/datasets"))["items"][0]
     rewound = {each["column"] for each in made["recipe"]["history"][0]["columns"]}
     assert rewound == {"stage", "amount", "close date"}
 
     person.go(f"/console/files/{made['id']}/rebuild")
     person.click("Combine")
-    person.sees("combined from your files")
+    person.sees("combined from deals.csv")
     today = ok(person.server.client.get("/v1/datasets"))["items"][0]
     assert today["rows"] == (~deals.stage.str.startswith("Closed")).sum()

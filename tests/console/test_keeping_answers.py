@@ -177,6 +177,11 @@ def test_every_overview_is_accessible_at_both_widths(person):
     for address in (*OVERVIEWS, "/console/models/demo/track-record"):
         assert person.go(address).status == 200
         person.inspects_at_both_widths()
+        cards = person.main.locator("a.card").all_inner_texts()
+        assert len(set(cards)) == len(cards)
+    expect(person.main.locator("figure > svg")).to_contain_text(
+        re.compile(r"[A-Z][a-z]{2}\s+20\d\d")
+    )
 
 
 def test_a_form_follows_an_answer_that_takes_its_file_away(person):

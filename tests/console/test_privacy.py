@@ -26,10 +26,13 @@ def test_an_erasure_asks_and_then_says_what_it_touched(tab, sqlite_server):
             person.tick("It is this person in", "'north.csv' (lead_id)")
         person.type("Their e-mail addresses and ids", str(first))
         person.click("Erase for good")
-    person.inspects("1 row erased")
+    person.sees("1 row erased")
+    person.inspects_at_both_widths()
     assert [rows_of(client, each).height for each in files] == [49, 50]
-    person.go("/console/audit")
-    person.inspects("Erasure created")
+    for address, text in (("erasures", "Erasures so far"), ("audit", "Erasure created")):
+        person.go(f"/console/{address}")
+        person.sees(text)
+        person.inspects_at_both_widths()
 
 
 def test_pasted_coefficients_are_checked_exported_and_imported(tab, sqlite_server):
@@ -43,7 +46,8 @@ def test_pasted_coefficients_are_checked_exported_and_imported(tab, sqlite_serve
     pasted = "Intercept -2\nvisits\t0.3\nC(source, Treatment('web'))[T.referral]   0.8"
     person.type("Coefficients", pasted)
     person.click("Import")
-    person.inspects("Nobody has checked these coefficients")
+    person.sees("Nobody has checked these coefficients")
+    person.inspects_at_both_widths()
     person.click("Check it on your leads")
     person.click("Check")
     person.sees("AUC")

@@ -28,6 +28,7 @@ CALCULATIONS = (
     "/share",
     "/score",
     "/score/file",
+    "/scores",
     "/sql",
     "/compare",
     "/what-if",
@@ -159,7 +160,7 @@ def test_a_viewer_reads_and_downloads_and_is_offered_no_change(tab, demo_server)
         "valuations/demo-valuation", "syncs",
     ):  # fmt: skip
         assert viewer.go(f"/console/{path}").status == 200
-        assert viewer.main.locator("form").count() == 0, path
+        assert viewer.main.locator("form:not([role=search])").count() == 0, path
         links = viewer.main.locator("a[href^='/console']").evaluate_all(
             "all => all.map(a => a.href)"
         )
