@@ -67,8 +67,7 @@ class BacktestErrors:
         _, in_stretches = _misses(*(np.convolve(each, stretch, "valid") for each in weekly))
         rest = slice(length // 2, None)
         _, later = _misses(self.predicted_later, sum(self.actual[rest]), sum(self.variances[rest]))
-        growth = min(math.sqrt(max(weeks / length, 1)), _MOST_GROWTH)
-        seen = math.sqrt(max(growth**2 * total, in_stretches, later))
+        seen = math.sqrt(max(_growth(weeks, length) ** 2 * total, in_stretches, later))
         return math.hypot(seen, _UNSEEN_CHANGE if self.log_has_a_year else _UNSEEN_SEASON)
 
 
@@ -87,17 +86,21 @@ class RewoundWeeks:
 
 @dataclass(frozen=True)
 class Rewinds:
-    """Forecasts from several cut-offs, each up to the end of the log."""
+    """Forecasts from several cut-offs, each up to the end of the log.
+
+    `season_was_tested` if one of them had a year to learn from.
+    """
 
     rewinds: list[RewoundWeeks]
     log_has_a_year: bool
+    season_was_tested: bool
 
     @property
     def tested_weeks(self) -> int:
         return max(len(each.actual) for each in self.rewinds)
 
     def error(self, weeks: float) -> float:
-        """As `TrackRecord.error`: what they missed by that horizon, beyond luck.
+        """As `BacktestErrors.error`: what they missed by that horizon, beyond luck.
 
         One that had learnt more is more like the model in use, and counts for more. The allowance
         for what they cannot have seen grows with the root of the years ahead.
@@ -107,10 +110,20 @@ class Rewinds:
             _misses(*(sum(part[:ahead]) for part in (each.predicted, each.actual, each.variances)))
             for each in self.rewinds
         ]
-        seen = np.average([miss[1] for miss in misses], weights=[e.learnt for e in self.rewinds])
-        unseen = _UNSEEN_CHANGE**2 * max(weeks / min(self.tested_weeks, WEEKS_A_YEAR), 1)
+        beyond_luck = [miss[1] for miss in misses]
+        if self.season_was_tested:
+            seen = np.average(beyond_luck, weights=[each.learnt for each in self.rewinds])
+        else:
+            # What a season makes a forecast miss depends on its month, so the worst shows its size.
+            growths = [_growth(weeks, len(each.actual)) for each in self.rewinds]
+            seen = max(np.square(growths) * beyond_luck)
         season = 0 if self.log_has_a_year else _UNSEEN_SEASON**2
+        unseen = _UNSEEN_CHANGE**2 * max(weeks / min(self.tested_weeks, WEEKS_A_YEAR), 1)
         return math.sqrt(max(seen, 0) + min(unseen, _MOST_UNSEEN**2) + season)
+
+
+def _growth(weeks: float, tested_weeks: int) -> float:
+    return min(math.sqrt(max(weeks / tested_weeks, 1)), _MOST_GROWTH)
 
 
 def _misses(

@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from app.demo.shop import OPENING
+from app.demo.shop import OPENING, Shop
 from app.engine.families.purchases import choice
 from app.engine.families.purchases.model import PurchasesModel
 from app.engine.money.purchases import period_ends
 from app.engine.stats.attribute_effects import NotConverged
 from app.errors import Problem
-from tests.support.orders import fit_log, live, log_of, valued
+from tests.support.orders import as_log, fit_log, in_a_market, live, log_of, valued
 from tests.support.training import by_term, notes, table_of
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -145,6 +145,18 @@ def test_the_range_allows_for_a_busy_month_that_came_once_not_coming_again():
     for period, amount in zip(figures.periods, came, strict=True):
         assert period.value_low < amount < period.value_high
     assert "season_seen_once" not in notes(trained("summer"))
+
+
+def test_the_range_holds_a_season_that_a_log_of_one_year_cannot_show():
+    held = 0
+    for seed in range(10):
+        sold = in_a_market(Shop().purchases(2000, 7 * 78, 312, seed), 0.3, 0, seed)
+        past, later = sold.filter(sold["day"] < 364), sold.filter(sold["day"] >= 364)
+        table = table_of(as_log(past))
+        figures, _ = valued(fit_log(table).model, table, horizon=26)
+        came = later["amount"].sum() / figures.customers
+        held += figures.mean_clv_low < came < figures.mean_clv_high
+    assert held >= 9
 
 
 def test_the_backtest_is_the_whole_job_done_on_the_earlier_log():

@@ -92,6 +92,9 @@ class Contest:
         corrected = replace(best.structure, purchases_correction=purchases, spend_correction=spend)
         return Chosen(form, cut_offs, candidates, fit, replace(best, structure=corrected), replays)
 
+    def tests_a_season(self, chosen: Chosen) -> bool:
+        return any(_years(self._log, day) >= 1 for day in chosen.cut_offs)
+
     def plausible(self, chosen: Chosen) -> list[Named]:
         """How customers leave weighs on the far future, which a backtest hardly sees.
 

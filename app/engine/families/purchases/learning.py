@@ -86,7 +86,7 @@ def learn_general(
         fit.statistics(log.customers, of_gaps),
         fit.shows_dropout(buyers),
         backtest(unseen),
-        Rewinds(rewinds, log_has_a_year=log.weeks >= WEEKS_A_YEAR),
+        Rewinds(rewinds, log.weeks >= WEEKS_A_YEAR, contest.tests_a_season(chosen)),
         structure,
         _habits(chosen),
     )
