@@ -122,7 +122,7 @@ def _of_a_valuation(case: _Case) -> Outturn:
         rows = decisions.stored_rows(case.runtime, case.decision)[0]
         ids = as_ids(rows.select(pl.nth(0)).collect().to_series())
         takings = log.takings(case.outcomes, terms.where, case.request.as_of)
-        return outturns.orders_outturn(periods, terms, ids, takings)
+        return outturns.orders_outturn(valuation, terms, ids, takings)
     customers = case.listed(
         "leadlift_clv", [*filter(None, (terms.value_column, terms.cost_column))]
     )

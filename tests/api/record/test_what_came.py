@@ -48,6 +48,10 @@ def test_a_forecast_is_held_against_the_part_of_it_that_is_due(sqlite_client):
     assert ok(client.get(f"/v1/forecasts/{forecast['id']}/track-record")) == found
     assert found["verdict"] in client.get(forecast["report_url"]).text
 
+    [wins, _] = ok(send(later, as_of=forecast["periods"][-1]["end"]))["measures"]
+    for end in ("", "_low", "_high"):
+        assert wins[f"expected{end}"] == forecast["within_horizon"][f"expected_wins{end}"]
+
     refused(send(later[::2]), 422, "leads_absent")
     later.loc[won.index[won.index % 3 > 0], "phase"] = "Dropped"
     undated = ok(send(later[["id", "phase"]], as_of=found["as_of"]))["measures"][0]
@@ -71,6 +75,11 @@ def test_a_valuation_of_buyers_is_held_against_their_later_orders(sqlite_client)
     assert value["in_range"] and len(value["periods"]) == 4
     assert found["verdict"] in client.get(valuation["report_url"]).text
     refused(send(orders.filter(days > cut + pd.Timedelta(days=40))), 422, "log_starts_later")
+
+    over, send = decide(client, "valuations", model, period="month", horizon=3, margin=0.5)
+    [value] = ok(send(orders))["measures"]
+    for end in ("", "_low", "_high"):
+        assert value[f"expected{end}"] == pytest.approx(over[f"mean_clv{end}"] * over["customers"])
 
 
 def test_a_valuation_of_subscribers_is_held_against_those_who_stayed(sqlite_client):

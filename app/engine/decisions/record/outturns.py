@@ -12,7 +12,7 @@ from app.engine.decisions.forecasts.figures import Expected, ForecastFigures
 from app.engine.decisions.record.ledger import NEGLIGIBLE
 from app.engine.decisions.record.outcomes import Reading
 from app.engine.decisions.result import Described
-from app.engine.decisions.valuation_figures import PeriodValue
+from app.engine.decisions.valuation_figures import PeriodValue, ValuationFigures
 from app.engine.decisions.valuation_terms import ValuationTerms
 from app.engine.explaining.number_formats import counted, money, number
 from app.engine.families.family import Takings
@@ -20,7 +20,7 @@ from app.engine.features.calendar import calendar_day, day_number
 from app.engine.money.lifetime import PER_YEAR, period_starts
 from app.engine.roles.role import Role
 from app.engine.stats.arrays import Floats
-from app.engine.stats.measures import Z95
+from app.engine.stats.measures import Z95, Interval
 from app.engine.training.pipeline.findings import likely_range
 from app.errors import Note, Problem, note, question
 
@@ -81,12 +81,16 @@ class Outturn(Described):
 
 
 class _Promise(NamedTuple):
-    """By period. `edges` are their first days and the day after the last."""
+    """By period. `edges` are their first days and the day after the last.
+
+    `whole` is the range that was stated for all of them together. It stands once they have passed.
+    """
 
     edges: Floats
     expected: Floats
     errors: Floats
     correlation: float = 1.0
+    whole: Interval | None = None
 
     def shares_passed(self, day: float) -> Floats:
         shares: Floats = ((day + 1 - self.edges[:-1]) / np.diff(self.edges)).clip(0, 1)
@@ -108,6 +112,10 @@ class _Promise(NamedTuple):
             for k in np.flatnonzero(shares)
             if each is not None
         ]
+        if self.whole and shares[-1] == 1:
+            value, low, high = self.whole
+            came = Came(expected=value, expected_low=low, expected_high=high, actual=total)
+            return _measured(measure, came, periods)
         variance = (1 - self.correlation) * errors @ errors + self.correlation * errors.sum() ** 2
         return _measured(measure, _came(measure, due.sum(), np.sqrt(variance), total), periods)
 
@@ -155,16 +163,15 @@ def forecast_outturn(forecast: ForecastFigures, deals: pl.DataFrame, reading: Re
 def _forecast_promise(forecast: ForecastFigures, measure: Measure, edges: Floats) -> _Promise:
     """The periods' errors go together as far as it takes to give their sum its own range."""
 
-    def figures(of: Expected | None) -> tuple[float, float]:
-        value, low, high = (
-            getattr(of, f"expected_{measure}{end}") for end in ("", "_low", "_high")
-        )
-        return value, (high - low) / (2 * Z95)
+    def stated(of: Expected | None) -> Interval:
+        return Interval(*(getattr(of, f"expected_{measure}{end}") for end in ("", "_low", "_high")))
 
-    expected, errors = np.array([figures(each) for each in forecast.periods]).T
+    expected, lows, highs = np.array([stated(each) for each in forecast.periods]).T
+    whole, errors = stated(forecast.within_horizon), (highs - lows) / (2 * Z95)
     apart, together = errors @ errors, errors.sum() ** 2
-    correlation = (figures(forecast.within_horizon)[1] ** 2 - apart) / max(together - apart, 1e-300)
-    return _Promise(edges, expected, errors, float(np.clip(correlation, 0, 1)))
+    variance = ((whole.high - whole.low) / (2 * Z95)) ** 2
+    correlation = (variance - apart) / max(together - apart, 1e-300)
+    return _Promise(edges, expected, errors, float(np.clip(correlation, 0, 1)), whole)
 
 
 def _valuation_promise(periods: Sequence[PeriodValue], terms: ValuationTerms) -> _Promise:
@@ -176,9 +183,14 @@ def _valuation_promise(periods: Sequence[PeriodValue], terms: ValuationTerms) ->
 
 
 def orders_outturn(
-    periods: Sequence[PeriodValue], terms: ValuationTerms, customers: pl.Series, log: Takings
+    valuation: ValuationFigures, terms: ValuationTerms, customers: pl.Series, log: Takings
 ) -> Outturn:
+    periods = valuation.periods
     promise = _valuation_promise(periods, terms)
+    if len(periods) == terms.horizon:
+        means = (valuation.mean_clv, valuation.mean_clv_low, valuation.mean_clv_high)
+        totals = ((mean or 0) * (valuation.customers or 0) for mean in means)
+        promise = promise._replace(whole=Interval(*totals))
     if log.first_day > promise.edges[0] + _QUIET_DAYS:
         finding = (
             f"These orders begin on {calendar_day(log.first_day)}. Give an export with all of "
