@@ -16,11 +16,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from app.demo import shop, synthetic, website
+from app.demo import pipeline, shop, synthetic, website
 from tests.api.syncs.leads import new_sync, open_leads, run, stage_model, start
 from tests.api.syncs.stand_ins.hubspot import HubSpotStandIn
 from tests.support.api import ok, train, upload
 from tests.support.leads import LEAD, leads_csv
+from tests.support.needs import eventually
+from tests.support.receiver import Receiver
 from tests.support.servers import ROOT, Installation
 
 STORED = Path(__file__).parent / "stored"
@@ -216,6 +218,65 @@ def fill_with_logs_and_tests(client, ids):
     return calls
 
 
+def fill_with_records_and_forecasts(client, receiver, ids):
+    """What 0.2.0 could not store. Gives the calls that read it back."""
+
+    def stored(frame):
+        return upload(client, frame.write_csv())["id"]
+
+    def made(address, **request):
+        return ok(client.post(f"/v1/{address}", params={"wait": 200}, json=request), 201)
+
+    target = made("alert-targets", url=f"{receiver.url}/alerts")
+    ids["alert_target"] = target["id"]
+
+    waiting, closed = synthetic.leads().head(400), stored(synthetic.closed_leads().head(400))
+    scoring = {"dataset_id": stored(waiting)}
+    client.post("/v1/models/dated/score/dataset", json=scoring).raise_for_status()
+    ids["scored"], ids["erased"] = waiting["lead_id"].head(2)
+    eventually(lambda: ok(client.get(f"/v1/models/dated/scores?id={ids['scored']}"))["items"])
+    made("models/dated/outcomes", dataset_id=closed)
+
+    deals, stages = stored(pipeline.deals()), stored(pipeline.changes())
+    snapshots = made(
+        "datasets/combine",
+        dataset_id=deals,
+        every_days=45,
+        history=[{"dataset_id": stages, "column": "stage"}],
+        where=[{"column": "stage", "op": "not_in", "value": ["Won", "Lost"]}],
+        outcome={
+            "name": "won",
+            "dataset_id": stages,
+            "where": [{"column": "new_stage", "op": "eq", "value": "Won"}],
+        },
+    )["id"]
+    train(client, snapshots, "won", name="pipeline")
+    today = made("datasets/combine", like=snapshots)["id"]
+    asked = {"model": "pipeline", "dataset_id": today, "period": "month", "horizon": 3}
+    forecast = f"forecasts/{made('forecasts', **asked, amount_column='amount')['id']}"
+
+    coefficients = {"Intercept": -2.1, "visits": 0.3, "C(source)[T.web]": -0.4}
+    made("models/import", name="foreign", kind="logit", coefficients=coefficients)
+    ids["export"] = ok(client.get("/v1/models/tuned/export"))
+    made("models/import", name="foreign", model=ids["export"])
+    ok(client.put("/v1/models/foreign/live", json={"version": 2}))
+    eventually(lambda: ok(client.get(f"/v1/alert-targets/{target['id']}"))["last_delivery"])
+    erasure = made("erasures", values=[ids["erased"]])["id"]
+
+    addresses = [
+        f"models/dated/scores?id={ids['scored']}",
+        "models/dated/track-record",
+        "models/dated/track-record/report",
+        f"datasets/{snapshots}",
+        "models/pipeline",
+        *(forecast + part for part in ("", "/rows", "/report")),
+        "models/foreign@1",
+        f"erasures/{erasure}",
+        f"audit?search={erasure}",
+    ]
+    return [[f"/v1/{each}"] for each in addresses] + [["/v1/models/foreign@1/score", LEAD]]
+
+
 def fill(client, crm):
     sources = {"leads": leads_csv(), "deals": deals_csv(), "customers": customers_csv()}
     ids = {name: upload(client, source)["id"] for name, source in sources.items()}
@@ -225,7 +286,7 @@ def fill(client, crm):
     ids["campaign"] = ok(client.post("/v1/campaigns", json=campaign), 201)["id"]
     valuation = {"model": "tenure", "dataset_id": ids["customers"], **VALUATION}
     ids["valuation"] = ok(client.post("/v1/valuations", json=valuation), 201)["id"]
-    crm.load(open_leads(5))
+    ids["synced"], *_ = crm.load(open_leads(5))
     sync = new_sync(client, crm, stage_model(client, name="stages"))
     run(client, sync)
     return {**ids, "sync": sync["id"]}
@@ -244,12 +305,18 @@ def leave_jobs_waiting(client, ids):
 def store_this_release(folder):
     with (
         HubSpotStandIn() as crm,
-        closing(Installation(folder, crm_origins=crm.url, NO_PROXY="127.0.0.1")) as site,
+        closing(Receiver()) as receiver,
+        closing(
+            Installation(
+                folder, crm_origins=crm.url, alert_origins=receiver.url, NO_PROXY="127.0.0.1"
+            )
+        ) as site,
     ):
         client, worker = site.serve("--no-worker").client, site.worker()
         ids = fill(client, crm)
         found = {"ids": ids, "values": values_by_stored_models(client, ids)}
         found["calls"] = fill_with_logs_and_tests(client, ids)
+        found["calls"] += fill_with_records_and_forecasts(client, receiver, ids)
         found["replies"] = replayed(client, found["calls"])
         worker.stop()
         found |= {"waiting": leave_jobs_waiting(client, ids), "answers": answers(client, ids)}

@@ -8,13 +8,16 @@ from contextlib import closing
 
 import pytest
 
+from app.demo import synthetic
 from tests.api.syncs.leads import assert_scored, open_leads
 from tests.api.syncs.stand_ins.hubspot import HubSpotStandIn
-from tests.platform.storing import MODELS, STORED, answers, replayed, values_by_stored_models
+from tests.platform.storing import LEADS, MODELS, STORED, answers, replayed, values_by_stored_models
 from tests.support.api import finished, ok, refused, train
 
 # These are made anew for each answer.
 FRESH = {"report_url", "report_expires_at"}
+# An archive's scores must not expire as the years pass.
+A_CENTURY = 36_500
 
 
 def assert_still_holds(now, then, place="answers"):
@@ -69,18 +72,39 @@ def assert_logs_and_tests_read_back(client, kept):
     assert_still_holds(replayed(client, kept["calls"]), kept["replies"], "replies")
 
 
+def assert_its_record_goes_on(client, kept):
+    assert_logs_and_tests_read_back(client, kept)
+    ids = kept["ids"]
+
+    def scores(model, lead_id):
+        return ok(client.get(f"/v1/models/{model}/scores", params={"id": lead_id}))["items"]
+
+    assert len(scores("stages", ids["synced"])) >= 1
+    for lead in synthetic.leads().head(2).to_dicts():
+        ok(client.post("/v1/models/dated/score", json=lead))
+    assert [len(scores("dated", ids[lead])) for lead in ("scored", "erased")] == [2, 0]
+    (alert,) = ok(client.get("/v1/alerts", params={"model": "foreign"}))["items"]
+    assert alert["code"] == "version_promoted"
+    target = ok(client.get(f"/v1/alert-targets/{ids['alert_target']}"))
+    assert target["last_delivery"]["alert_id"] == alert["id"]
+    ok(client.post("/v1/models/import", json={"name": "again", "model": ids["export"]}), 201)
+    again = ok(client.post("/v1/models/again/score", json=LEADS[0]))["probability"]
+    assert_still_holds(again, kept["answers"]["tuned"]["scores"][0]["probability"])
+
+
 @pytest.mark.parametrize(
     ("release", "assert_its_own"),
     [
         ("0.1.0", assert_migrations_filled_in_what_0_1_0_lacked),
         ("0.2.0", assert_logs_and_tests_read_back),
+        ("0.3.0", assert_its_record_goes_on),
     ],
 )
 def test_what_a_release_stored_opens_whole_and_its_waiting_jobs_finish(
     install, release, assert_its_own
 ):
     with HubSpotStandIn() as crm:
-        site = install(crm_origins=crm.url, NO_PROXY="127.0.0.1")
+        site = install(crm_origins=crm.url, score_log_days=A_CENTURY, NO_PROXY="127.0.0.1")
         shutil.unpack_archive(STORED / f"{release}.tar.xz", site.data_dir, filter="data")
         with closing(sqlite3.connect(site.data_dir / "leadlift.db")) as database, database:
             # The stand-in listens on another port each time.
