@@ -183,3 +183,12 @@ def test_at_the_cap_the_longest_silent_connections_make_room(install):
         for connection in silent[4:]:
             connection.sendall(LIVE + b"\r\n")
             assert answer(connection)[0] == 200
+
+
+@pytest.mark.parametrize("connection_header", ["keep-alive", "close"])
+def test_an_answer_with_a_head_and_no_body_is_sent(server, connection_header):
+    request = "HEAD /docs-assets/favicon.png HTTP/1.1\r\nHost: localhost\r\nConnection: {}\r\n\r\n"
+    with connect(server) as connection:
+        connection.sendall(request.format(connection_header).encode())
+        received = rest(connection)
+    assert received.startswith(b"HTTP/1.1 200 ") and received.endswith(b"\r\n\r\n")

@@ -6,6 +6,7 @@ from difflib import get_close_matches
 from functools import lru_cache
 from typing import Any, TypeAlias
 
+from app.engine.features.encodings import CategoryEncoding, Encoding
 from app.engine.features.frame import WEEKDAYS, Frame, Source
 from app.engine.features.traits import has_trait
 from app.engine.scorecard import messages
@@ -30,7 +31,10 @@ class LeadReader:
     def __init__(self, model: Scorecard) -> None:
         self.sources = model.sources
         self._squares = model.squares
-        self._readers = {source.name: _reader(source) for source in model.columns}
+        encodings = model.main.recipe.encodings
+        self._readers = {
+            source.name: _reader(source, encodings.get(source.name)) for source in model.columns
+        }
         self._fields = [source.name for source in model.fields]
         self._known = {name_key(name) for name in (*self._fields, *model.other_columns)}
         # An integration sends the same fields each time, so matching them is done once.
@@ -150,10 +154,16 @@ def _as_id(value: Any) -> Any:
     return value if usable else None
 
 
-def _reader(source: Source) -> Reader:
+def _reader(source: Source, encoding: Encoding | None) -> Reader:
     if trait := source.trait:
         return lambda value: has_trait(trait, category_key(value))
     decimal, order = source.decimal, source.date_order
+    labels = encoding.labels if isinstance(encoding, CategoryEncoding) else []
+    usual_keys = {label: category_key(label) for label in labels}
+
+    def category(value: Any) -> str | None:
+        """Most leads spell a value as the training file did."""
+        return (type(value) is str and usual_keys.get(value)) or category_key(value)
 
     def number(value: Any) -> float | None:
         # x − x is 0 only for a finite x.
@@ -184,5 +194,5 @@ def _reader(source: Source) -> Reader:
 
     date = time_since if source.days_a_unit else weekday
     readers: dict[str, Reader] = {"number": number, "boolean": yes_or_no, "date": date}
-    read = readers.get(source.type, category_key)
+    read = readers.get(source.type, category)
     return unless_blank_word if source.blank_words else read

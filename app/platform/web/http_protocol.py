@@ -19,6 +19,34 @@ FEWEST_BODY_BYTES = 1024  # Less than this within a timeout is a stall, however 
 _CHECKS_A_TIMEOUT = 5
 
 
+class _HeadWithBody:
+    """A transport that keeps the head of a 200 for the next write.
+
+    Uvicorn writes head and body apart, and a write is an eighth of the work of a single score.
+    """
+
+    def __init__(self, transport: asyncio.Transport) -> None:
+        self._transport, self._head = transport, b""
+        self.is_closing = transport.is_closing
+
+    def write(self, data: bytes) -> None:
+        if self._head:
+            head, self._head = self._head, b""
+            self._transport.writelines((head, data))
+        elif type(data) is bytes and data.startswith(STATUS_LINE[200]):
+            self._head = data
+        else:
+            self._transport.write(data)
+
+    def flush(self) -> None:
+        if self._head and not self.is_closing():
+            self.write(b"")
+
+    def close(self) -> None:
+        self.flush()
+        self._transport.close()
+
+
 class GuardedProtocol(HttpToolsProtocol):
     def __init__(self, settings: Settings, **arguments: Any) -> None:
         super().__init__(**arguments)
@@ -32,6 +60,7 @@ class GuardedProtocol(HttpToolsProtocol):
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
+        self._answers = _HeadWithBody(transport)
         self._timer = self.loop.call_later(self._timeout / _CHECKS_A_TIMEOUT, self._check)
         if len(self.connections) > self._most_connections:
             self._make_room()
@@ -60,6 +89,7 @@ class GuardedProtocol(HttpToolsProtocol):
             raise OverflowError  # Stops the parser.
         self._head_room, self._new_request = MOST_HEAD_BYTES, True
         HttpToolsProtocol.on_headers_complete(self)
+        self.cycle.transport = self._answers  # type: ignore[assignment]
 
     def on_body(self, body: bytes) -> None:
         self._head_room = MOST_HEAD_BYTES
@@ -68,6 +98,7 @@ class GuardedProtocol(HttpToolsProtocol):
         HttpToolsProtocol.on_body(self, body)
 
     def on_response_complete(self) -> None:
+        self._answers.flush()  # The answer to a HEAD has no body.
         if self.pipeline:
             super().on_response_complete()
         else:  # Uvicorn would also set a timer for each request, whose work `_check` does.
