@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import numpy as np
+import polars as pl
 import sqlalchemy as sa
 from cryptography.fernet import Fernet
 from sqlalchemy.orm import Session
@@ -157,9 +158,8 @@ class _Erasing:
         removals = {each: self._plan(each) for each in order if each not in self._done}
         for decision in decisions:
             self._progress(0.5)
-            with self._erased() as erased:
-                theirs = self._theirs[decision.dataset_id or ""]
-                self._rewriter.decision(decision, theirs, erased.pseudonyms)
+            theirs = self._theirs[decision.dataset_id or ""]
+            self._rewriter.decision(decision, theirs, self._pseudonyms)
         for dataset_id, planned in reversed(removals.items()):
             self._progress(0.7)
             if planned:
@@ -209,6 +209,11 @@ class _Erasing:
             running = sa.select(Job.id).where(Job.status == "running", Job.id.in_(ids))
             self._progress(0.9)
             time.sleep(_POLL_SECONDS)
+
+    def _pseudonyms(self, mentions: pl.Series) -> dict[str, str]:
+        """In a reading of its own: one that stayed open would hold up SQLite's checkpoints."""
+        with self._erased() as erased:
+            return erased.pseudonyms(mentions)
 
     @contextmanager
     def _erased(self) -> Iterator[Erased]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
+from itertools import islice
 from typing import TypeAlias
 
 import numpy as np
@@ -19,6 +20,8 @@ Pseudonyms: TypeAlias = Callable[[pl.Series], Mapping[str, str]]
 
 # A shorter cell, or one with no letter, tells of nobody and could be any other quotation.
 _TELLING = r"(?s)^(?:.*\pL.{3,}|.{3,}\pL.*)$"
+# A search has a fixed cost, so short columns share one.
+_CELLS_A_SEARCH = 200_000
 
 
 @dataclass(frozen=True)
@@ -87,11 +90,14 @@ def plan_removal(
 ) -> Removal:
     """`texts` are those of the columns that are not surely free of mentions."""
     replacements, count = {}, 0
-    for cells in texts:
-        kept = cells.cast(pl.String).filter(~gone)
-        if changed := _changed(kept, pseudonyms):
-            replacements[cells.name] = changed
-            count += int(kept.is_in(list(changed)).sum())
+    texts, at_once = iter(texts), max(_CELLS_A_SEARCH // max(len(gone), 1), 1)
+    while batch := list(islice(texts, at_once)):
+        kept = pl.DataFrame(batch).cast(pl.String).filter(~gone)
+        changed = _changed(pl.concat(kept.get_columns()), pseudonyms)
+        for cells in kept if changed else ():
+            if len(own := cells.filter(cells.is_in(list(changed)))):
+                replacements[cells.name] = {cell: changed[cell] for cell in own.unique()}
+                count += len(own)
     headings = _changed(pl.Series(list(names), dtype=pl.String), pseudonyms)
     return Removal(gone, replacements, headings, count)
 
