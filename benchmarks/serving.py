@@ -66,10 +66,10 @@ def one_lead(folder: Path) -> None:
 
 
 def latency_in_training(folder: Path) -> None:
-    """single scores on 16 connections while a tuned model trains on 1M rows"""
+    """single scores on 16 connections while a tuned model trains on 4M rows"""
     with running_service(folder) as service:
         url, lead = scoring_call(service, folder)
-        dataset_id = service.upload(synthetic.write_csv(folder / "large.csv"))
+        dataset_id = service.upload(synthetic.write_csv(folder / "large.csv", 4))
         service.train(dataset_id, wait=0, name="busy", fit="tuned")
         eventually(lambda: service.call("/v1/models/busy")["status"] == "running")
         rate, slowest = load(url, lead, service.key, folder)
