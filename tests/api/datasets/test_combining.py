@@ -82,6 +82,7 @@ def test_a_public_log_foretells_the_next_quarter(
     name = train(client, first, "active")["name"]
     judged = ok(client.post(f"/v1/models/{name}/evaluate", json={"dataset_id": second["id"]}))
     assert judged["validation"]["rows"] == second["rows"]
+    print(f"{file}: AUC {judged['validation']['auc']:.3f}")
     assert judged["validation"]["auc"] >= least
 
 
