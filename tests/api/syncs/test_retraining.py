@@ -34,6 +34,10 @@ def versions(api, model):
     return {version["version"]: version["live"] for version in listed}
 
 
+def cancellations(api):
+    return ok(api.get("/v1/audit", params={"search": "job.cancelled"}))["items"]
+
+
 @each_crm_on_one_database
 def test_a_better_model_is_promoted_and_its_scores_are_written(service, crm):
     api = service.client
@@ -43,6 +47,7 @@ def test_a_better_model_is_promoted_and_its_scores_are_written(service, crm):
     later = prospects(1200, seed=2, size_effect=-0.04)
     crm.load(later, at=time.time() + 1)
     sync, datasets = new_sync(api, crm, model), ok(api.get("/v1/datasets"))["items"]
+    cancelled_by_other_tests = cancellations(api)
     result = run(api, sync, retrain=True)
 
     verdict = result["retraining"]
@@ -58,7 +63,7 @@ def test_a_better_model_is_promoted_and_its_scores_are_written(service, crm):
     changes = ok(api.get("/v1/audit", params={"search": f"{model}@2"}))["items"]
     assert {each["action"] for each in changes} == {"version.created", "version.promoted"}
     assert {each["key_name"] for each in changes} == {new["created_by"], f"sync {sync['id']}"}
-    assert ok(api.get("/v1/audit", params={"search": "job.cancelled"}))["items"] == []
+    assert cancellations(api) == cancelled_by_other_tests
     assert ok(api.get("/v1/datasets"))["items"] == datasets
     # Half of the new leads judge, and the champion's loss on them is near that on all.
     assert 0 < verdict["compared_on"] < 660
@@ -100,7 +105,8 @@ def test_only_leads_that_closed_since_the_pull_count_as_unseen(api, crm):
 def test_a_column_that_was_of_no_use_is_offered_again_and_an_excluded_one_is_not(api, hubspot):
     past = [row | {"source": "web"} for row in prospects(300)]
     model = stage_model(api, past, features=None, fit="plain", exclude=["size"])
-    hubspot.load(prospects(1500, seed=5), at=time.time() + 1)
+    # Which leads judge depends on the time of loading. With so many, the gain is clear in any half.
+    hubspot.load(prospects(4000, seed=5), at=time.time() + 1)
     assert run(api, new_sync(api, hubspot, model), retrain=True)["retraining"]["promoted"]
     new = ok(api.get(f"/v1/models/{model}"))
     assert (new["features"], new["request"]["exclude"]) == (["source"], ["size"])
